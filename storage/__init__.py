@@ -1,0 +1,20 @@
+"""The Zarr store: commits, checkpoints and runs. It knows no Ray and no physics."""
+
+from storage.runs import list_runs, open_results, record_run
+from storage.store import FORMAT_VERSION, Checkpoint, Commit, Failure, Store, StoreError
+from storage.sweep import Cell, Label, Sweep
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Cell",
+    "Checkpoint",
+    "Commit",
+    "Failure",
+    "Label",
+    "Store",
+    "StoreError",
+    "Sweep",
+    "list_runs",
+    "open_results",
+    "record_run",
+]

@@ -1,0 +1,51 @@
+"""Runs: the named result trees that commands leave in a store."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from storage.files import encode, finished_files, read_record, replace_file
+from storage.store import Commit, Store, StoreError, now
+from storage.trees import open_tree
+
+_COLUMNS = ["name", "id", "finished", "cells", "failed", "unconverged", "overrides", "config"]
+_ID_LENGTH = 12
+
+
+def record_run(store: Store, commit: Commit, name: str, about: dict[str, Any]) -> None:
+    """List a gathered tree as the latest run."""
+    record = {"name": name, "key": commit.key, "finished": now(), **about}
+    replace_file(store.root / "runs" / commit.key, encode(record))
+
+
+def _records(store: Store) -> list[dict[str, Any]]:
+    records = filter(None, map(read_record, finished_files(store.root / "runs")))
+    with_ids = (record | {"id": record["key"][:_ID_LENGTH]} for record in records)
+    return sorted(with_ids, key=lambda record: record["finished"])
+
+
+def list_runs(store: str | Path) -> pd.DataFrame:
+    """A table of the store's runs and their configs, oldest first."""
+    table = pd.DataFrame(_records(Store(store)), columns=_COLUMNS)
+    return table.assign(finished=pd.to_datetime(table["finished"], utc=True))
+
+
+def open_results(store: str | Path, name: str | None = None) -> xr.DataTree:
+    """Open a run lazily: the latest, or the latest with this name or id."""
+    opened = Store(store)
+    records = _records(opened)
+    if not records:
+        raise StoreError(f"{opened.root} holds no finished run")
+    matches = [record for record in records if name in (None, record["name"], record["id"])]
+    if not matches:
+        names = ", ".join(dict.fromkeys(record["name"] for record in records))
+        raise StoreError(f"{opened.root} has no run named {name!r}; it has {names}")
+    commit = opened.read_commit(matches[-1]["key"])
+    if commit is None or opened.damaged_file(commit, hashed=False):
+        raise StoreError(
+            f"run {matches[-1]['name']} in {opened.root} has missing or truncated files; "
+            "repeat its command to rebuild it"
+        )
+    return open_tree(opened.path(commit))

@@ -1,0 +1,152 @@
+"""Many result trees, streamed into one in which each swept key is a dimension or a level."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from storage.trees import chunk_shape, consolidating, storable
+
+Label = str | int | float | bool
+
+_STATUS_ATTRS = {"long_name": "ok, unconverged or failed", "units": "1"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One combination of swept values, and its tree unless it failed."""
+
+    labels: dict[str, Label]
+    status: str
+    tree: xr.DataTree | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Cells that form a full grid, and the attributes of their root.
+
+    A key in `nested`, or one that changes variables, shapes or coordinates, gives child nodes.
+    """
+
+    cells: Sequence[Cell]
+    attrs: dict[str, Any]
+    nested: tuple[str, ...] = ()
+
+    def write(self, path: Path) -> None:
+        """Write one Zarr tree, holding one chunk's worth of cells in memory at a time."""
+        zarr.create_group(path, attributes=self.attrs, zarr_format=3)
+        _write_cells(path, "", self.cells, list(self.cells[0].labels), self.nested)
+        with consolidating():
+            zarr.consolidate_metadata(path)
+
+
+def _layout(tree: xr.DataTree) -> Hashable:
+    """What two trees must share to be stacked."""
+    return frozenset(
+        (node.path, name, variable.dims, variable.shape, _coordinate_values(node, name))
+        for node in tree.subtree
+        for name, variable in node.variables.items()
+    )
+
+
+def _coordinate_values(node: xr.DataTree, name: Hashable) -> Hashable:
+    if name not in node.coords:
+        return None
+    values = node.variables[name].values
+    return values.tobytes() if values.dtype.kind in "biufmM" else tuple(values.ravel())
+
+
+def _key_to_nest(cells: Sequence[Cell], keys: list[str], nested: Sequence[str]) -> str | None:
+    if forced := [key for key in keys if key in nested]:
+        return forced[0]
+    if not keys:
+        return None
+    layouts = [(cell.labels, _layout(cell.tree)) for cell in cells if cell.tree is not None]
+    if len({layout for _, layout in layouts}) <= 1:
+        return None
+    for key in keys:
+        along_key = defaultdict(set)
+        for labels, layout in layouts:
+            along_key[tuple(labels[other] for other in keys if other != key)].add(layout)
+        if any(len(found) > 1 for found in along_key.values()):
+            return key
+    return keys[0]
+
+
+def _distinct(cells: Sequence[Cell], key: str) -> list[Label]:
+    return list(dict.fromkeys(cell.labels[key] for cell in cells))
+
+
+def _write_cells(
+    path: Path, prefix: str, cells: Sequence[Cell], keys: list[str], nested: Sequence[str]
+) -> None:
+    if key := _key_to_nest(cells, keys, nested):
+        for value in _distinct(cells, key):
+            child = f"{prefix}/{key}={quote(str(value), safe=',[] ')}"
+            subset = [cell for cell in cells if cell.labels[key] == value]
+            _write_cells(path, child, subset, [other for other in keys if other != key], nested)
+        return
+    axes = {key: _distinct(cells, key) for key in keys}
+    by_labels = {tuple(cell.labels[key] for key in keys): cell for cell in cells}
+    grid = np.array([by_labels[labels] for labels in product(*axes.values())], object)
+    grid = grid.reshape([len(values) for values in axes.values()])
+    statuses = np.array([cell.status for cell in grid.flat], object).reshape(grid.shape)
+    coords = {key: np.array(values) for key, values in axes.items()}
+    frame = xr.Dataset(coords=coords | {"status": (keys, statuses, _STATUS_ATTRS)})
+
+    example = next((cell.tree for cell in cells if cell.tree is not None), None)
+    if example is None:
+        storable(frame).to_zarr(path, group=f"{prefix}/diagnostics", consolidated=False)
+        return
+    for node in example.subtree:
+        if node.data_vars:
+            _write_node(path, prefix + node.path, node, frame, grid)
+
+
+def _write_node(
+    path: Path, name: str, example: xr.DataTree, frame: xr.Dataset, grid: np.ndarray
+) -> None:
+    skeleton = frame.assign_coords(example.to_dataset().coords).assign_attrs(example.attrs)
+    storable(skeleton).to_zarr(path, group=name, mode="a", consolidated=False)
+    group = zarr.open_group(path, path=name, mode="r+", use_consolidated=False)
+    complete = all(cell.tree is not None for cell in grid.flat)
+    for variable_name, variable in example.data_vars.items():
+        dtype, fill = _dtype_and_fill(variable.dtype, complete)
+        shape = grid.shape + variable.shape
+        array = group.create_array(
+            str(variable_name),
+            shape=shape,
+            dtype=str if dtype.kind == "O" else dtype,
+            chunks=chunk_shape(shape),
+            fill_value=fill,
+            dimension_names=[str(dim) for dim in (*frame["status"].dims, *variable.dims)],
+            attributes=variable.attrs,
+        )
+        starts = (range(0, size, step) for size, step in zip(shape, array.chunks, strict=True))
+        for corner in product(*starts):
+            region: Any = tuple(
+                slice(start, start + step) for start, step in zip(corner, array.chunks, strict=True)
+            )
+            cells = grid[(*region[: grid.ndim], ...)]
+            block = np.full(np.broadcast_to(0, shape)[(*region, ...)].shape, fill, dtype)
+            for index, cell in np.ndenumerate(cells):
+                if cell.tree is not None:
+                    source = cell.tree[example.path].variables[variable_name]
+                    block[(*index, ...)] = source[region[grid.ndim :]].values
+            array[region] = block
+
+
+def _dtype_and_fill(dtype: np.dtype, complete: bool) -> tuple[np.dtype, Any]:
+    """The stored type, and the value that failed cells hold."""
+    if dtype.kind in "OUT":
+        return np.dtype(object), ""
+    if dtype.kind in "iu":
+        return (dtype, 0) if complete else (np.dtype(float), np.nan)
+    return dtype, False if dtype.kind == "b" else np.nan

@@ -1,0 +1,73 @@
+"""xarray objects as Zarr groups."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+#: Arrays are cut into chunks of at most this many values.
+CHUNK_VALUES = 2**18
+
+
+def chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Chunks that keep the last dimensions whole, since queries select along the first."""
+    chunks, room = [], CHUNK_VALUES
+    for length in reversed(shape):
+        chunks.append(max(1, min(length, room)))
+        room //= chunks[-1]
+    return tuple(reversed(chunks))
+
+
+@contextmanager
+def consolidating() -> Iterator[None]:
+    """Allow consolidated metadata, which cannot go stale because commits never change."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        yield
+
+
+def storable(dataset: xr.Dataset) -> xr.Dataset:
+    """The dataset with chunks set, and text in the form that Zarr specifies."""
+    dataset = dataset.drop_encoding()
+    text = {name: v.astype(object) for name, v in dataset.variables.items() if v.dtype.kind in "UT"}
+    coords = {name: text.pop(name) for name in dataset.coords if name in text}
+    dataset = dataset.assign_coords(coords).assign(text)
+    for variable in dataset.variables.values():
+        variable.encoding = {"chunks": chunk_shape(variable.shape)}
+    return dataset
+
+
+def _nodes(output: xr.DataArray | xr.Dataset | xr.DataTree) -> dict[str, xr.Dataset]:
+    if isinstance(output, xr.DataArray):
+        return {"/": output.to_dataset(name=output.name or "values")}
+    if isinstance(output, xr.Dataset):
+        return {"/": output}
+    if isinstance(output, xr.DataTree):
+        return {node.path: node.to_dataset(inherit=False) for node in output.subtree}
+    raise TypeError(f"a task must return an xarray object, not {type(output).__name__}")
+
+
+def write_tree(output: xr.DataArray | xr.Dataset | xr.DataTree, path: Path) -> None:
+    """Write a new Zarr group."""
+    tree = xr.DataTree.from_dict({name: storable(node) for name, node in _nodes(output).items()})
+    with consolidating():
+        tree.to_zarr(path, mode="w-", zarr_format=3, consolidated=True)
+
+
+def open_tree(path: Path) -> xr.DataTree:
+    """Open a Zarr group lazily."""
+    return xr.open_datatree(path, engine="zarr")
+
+
+def scalars_of(output: xr.DataArray | xr.Dataset | xr.DataTree) -> dict[str, Any]:
+    """The variables without dimensions, by path."""
+    return {
+        f"{path}/{name}".lstrip("/"): np.asarray(variable).item()
+        for path, node in _nodes(output).items()
+        for name, variable in node.data_vars.items()
+        if not variable.ndim and variable.dtype.kind in "biufOUT"
+    }
