@@ -1,0 +1,19 @@
+"""Runs content-keyed tasks on Ray actors. It knows no physics."""
+
+from orchestrator.embedded import Cluster
+from orchestrator.gather import CellOutcome, RunInfo, gather_run
+from orchestrator.keys import InputFile
+from orchestrator.runner import Runner, TaskFailedError
+from orchestrator.tasks import Task, TaskType
+
+__all__ = [
+    "CellOutcome",
+    "Cluster",
+    "InputFile",
+    "RunInfo",
+    "Runner",
+    "Task",
+    "TaskFailedError",
+    "TaskType",
+    "gather_run",
+]

@@ -1,0 +1,85 @@
+"""The task that ends a run, by streaming its cells into one tree."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import xarray as xr
+
+from orchestrator.keys import content_key
+from orchestrator.runner import Runner
+from orchestrator.tasks import Task, TaskType
+from storage import FORMAT_VERSION, Cell, Commit, Label, Sweep, record_run
+
+
+@dataclass(frozen=True)
+class CellOutcome:
+    """How one combination of swept values ended: "ok", "unconverged", or "failed" with no task."""
+
+    labels: dict[str, Label]
+    status: str
+    task: Task | None
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """What a command was asked to do. `nested` keys give child nodes, never dimensions."""
+
+    name: str | None
+    study: str
+    config: dict[str, Any]
+    overrides: list[str]
+    nested: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Gather:
+    name: str
+    cells: tuple[tuple[tuple[tuple[str, Label], ...], str], ...]
+    nested: tuple[str, ...]
+    attrs: dict[str, Any] = field(compare=False)
+
+
+def _gather(config: _Gather, *trees: xr.DataTree) -> Sweep:
+    remaining = iter(trees)
+    cells = [
+        Cell(dict(labels), status, None if status == "failed" else next(remaining))
+        for labels, status in config.cells
+    ]
+    return Sweep(cells, config.attrs, config.nested)
+
+
+GATHER = TaskType("gather", 1, _gather, lazy_inputs=True)
+
+
+async def gather_run(
+    runner: Runner, info: RunInfo, outcomes: Sequence[CellOutcome]
+) -> tuple[str, Commit]:
+    """Gather the cells into a tree, list it as the latest run, and return its name and commit."""
+    tasks = [outcome.task for outcome in outcomes if outcome.task is not None]
+    commits = await runner.run_all(tasks)
+    cells = tuple((tuple(outcome.labels.items()), outcome.status) for outcome in outcomes)
+    name = info.name or f"{info.study}-{content_key(cells, [task.key for task in tasks])[:6]}"
+    versions: defaultdict[str, set[str]] = defaultdict(set)
+    files: dict[str, str] = {}
+    for commit in commits:
+        files |= commit.about["input_files"]
+        for library, version in commit.about["libraries"].items():
+            versions[library].add(version)
+    # JSON text, because netCDF and older readers cannot hold nested attributes.
+    attrs = {
+        "name": name,
+        "gwsweep_format": FORMAT_VERSION,
+        "config": json.dumps(info.config),
+        "overrides": json.dumps(info.overrides),
+        "versions": json.dumps({key: ", ".join(sorted(found)) for key, found in versions.items()}),
+        "input_hashes": json.dumps({path: digest for digest, path in files.items()}),
+    }
+    commit = await runner.run(GATHER(_Gather(name, cells, info.nested, attrs), *tasks))
+    statuses = [outcome.status for outcome in outcomes]
+    about = {status: statuses.count(status) for status in ("failed", "unconverged")}
+    listed = {"cells": len(cells), "overrides": info.overrides, "config": info.config, **about}
+    record_run(runner.store, commit, name, listed)
+    return name, commit

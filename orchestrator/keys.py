@@ -1,0 +1,70 @@
+"""Content keys: equal exactly when two tasks would compute the same thing."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from storage.files import sha256
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file from outside the store. Its content is part of a key, and its path is not."""
+
+    path: Path = field(compare=False)
+    sha256: str
+
+    @classmethod
+    def at(cls, path: str | Path) -> "InputFile":
+        """Hash a file, once for as long as it stays unchanged."""
+        resolved = Path(path).expanduser().resolve()
+        stat = resolved.stat()
+        return cls(resolved, _cached_hash(resolved, stat.st_size, stat.st_ctime_ns))
+
+    def check_unchanged(self) -> None:
+        """Keep a result from being filed under content that it was not computed from."""
+        if InputFile.at(self.path) != self:
+            raise OSError(f"{self.path} changed while the command was running; run it again")
+
+
+@lru_cache(maxsize=4096)
+def _cached_hash(path: Path, size: int, changed: int) -> str:
+    return sha256(path)
+
+
+def canonical(value: Any) -> Any:
+    """A config as JSON data, without the dataclass fields that are marked `compare=False`."""
+    if is_dataclass(value) and not isinstance(value, type):
+        active = {f.name: canonical(getattr(value, f.name)) for f in fields(value) if f.compare}
+        return {"type": type(value).__name__, "fields": active}
+    if isinstance(value, Mapping):
+        return {str(name): canonical(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [canonical(item) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise TypeError(f"a task config cannot hold a {type(value).__name__}: {value!r}")
+
+
+def content_key(*parts: Any) -> str:
+    """The hash of configs and other keys."""
+    return hashlib.sha256(json.dumps(canonical(parts), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def input_files(value: Any) -> Iterator[InputFile]:
+    """The outside files that a config names."""
+    if isinstance(value, InputFile):
+        yield value
+    elif is_dataclass(value):
+        yield from input_files([getattr(value, f.name) for f in fields(value)])
+    elif isinstance(value, Mapping):
+        yield from input_files(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from input_files(item)
