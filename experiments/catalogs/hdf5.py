@@ -1,0 +1,124 @@
+"""Readers of plain HDF5 tables in gwpopulation's column names."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+import xarray as xr
+
+from experiments.catalogs.tables import event_catalog, injection_set
+from experiments.errors import InputError
+
+_WEIGHT_NAMES = ("weight", "weights", "mixture_weight")
+
+
+def read_events(path: str | Path, columns: Sequence[str]) -> xr.Dataset:
+    """Read `(event, sample)` arrays at the root, or one group of 1-D arrays per event."""
+    with _opened(path) as file:
+        groups = {name: item for name, item in file.items() if isinstance(item, h5py.Group)}
+        if groups and not {"prior", *columns} & _datasets(file).keys():
+            return _events_from_groups(groups, columns)
+        arrays = _read_columns(file, columns, dims=("event", "sample"))
+        events, samples = arrays["prior"].shape
+        names = _datasets(file).get("name")
+        return event_catalog(
+            {name: array.ravel() for name, array in arrays.items()},
+            np.full(events, samples),
+            None if names is None else [_text(name) for name in np.ravel(names[()])],
+        )
+
+
+def read_injections(path: str | Path, columns: Sequence[str]) -> xr.Dataset:
+    """Read found injections, with `total_generated` and `analysis_time` (years)."""
+    with _opened(path) as file:
+        arrays = _read_columns(file, columns, dims=("injection",))
+        return injection_set(
+            arrays, _read_scalar(file, "total_generated"), _read_scalar(file, "analysis_time")
+        )
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as an HDF5 file: {error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _events_from_groups(groups: dict[str, h5py.Group], columns: Sequence[str]) -> xr.Dataset:
+    events = []
+    for name, group in groups.items():
+        try:
+            events.append(_read_columns(group, columns, dims=("sample",)))
+        except InputError as error:
+            raise InputError(f"event {name}: {error}") from error
+    counts = [event["prior"].size for event in events]
+    if any("weight" in event for event in events):
+        for event, count in zip(events, counts, strict=True):
+            event.setdefault("weight", np.ones(count))
+    joined = {
+        name: np.concatenate([event.pop(name) for event in events]) for name in list(events[0])
+    }
+    return event_catalog(joined, counts, list(groups))
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
+    """The group's datasets by lower-case name."""
+    found: dict[str, h5py.Dataset] = {}
+    for name, item in group.items():
+        if isinstance(item, h5py.Dataset):
+            if name.lower() in found:
+                raise InputError(f"two columns are named {name!r} but for letter case; remove one")
+            found[name.lower()] = item
+    return found
+
+
+def _read_columns(
+    group: h5py.Group, columns: Sequence[str], dims: tuple[str, ...]
+) -> dict[str, np.ndarray]:
+    datasets = _datasets(group)
+    if missing := [name for name in (*columns, "prior") if name not in datasets]:
+        raise InputError(
+            f"missing column {', '.join(missing)} (found: {', '.join(group) or 'nothing'})"
+        )
+    if "mass_1_source" in datasets and not np.array_equal(
+        datasets["mass_1_source"], datasets.get("mass_1", ())
+    ):
+        raise InputError(
+            "mass_1 differs from mass_1_source, so it seems to be in the detector frame. Store "
+            "the source-frame mass as mass_1, and the prior as a density in it"
+        )
+    wanted = {name: datasets[name] for name in ("prior", *columns)}
+    weights = [name for name in _WEIGHT_NAMES if name in datasets]
+    if len(weights) > 1:
+        raise InputError(f"columns {' and '.join(weights)} both hold weights; keep one")
+    if weights:
+        wanted["weight"] = datasets[weights[0]]
+    for name, dataset in wanted.items():
+        if dataset.dtype.kind not in "fiu":
+            raise InputError(f"column {name} holds {dataset.dtype} values, not real numbers")
+        if dataset.ndim != len(dims) or dataset.shape != wanted["prior"].shape:
+            raise InputError(
+                f"column {name} has shape {dataset.shape}, but all columns must share one shape "
+                f"({', '.join(dims)}); prior has {wanted['prior'].shape}"
+            )
+    return {name: dataset.astype(float)[()] for name, dataset in wanted.items()}
+
+
+def _read_scalar(file: h5py.File, name: str) -> float:
+    entries = {key.lower(): value for key, value in file.attrs.items()} | _datasets(file)
+    if name not in entries:
+        raise InputError(f"{name} is missing; store it as a scalar dataset or a root attribute")
+    value = np.asarray(entries[name])
+    if value.size != 1 or value.dtype.kind not in "fiu":
+        raise InputError(f"{name} must be one number, got {value}")
+    return float(value.item())

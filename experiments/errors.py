@@ -1,0 +1,28 @@
+"""The error that users can fix."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A file or setting is unusable. The message names it, and is shown without a traceback."""
+
+
+def require_at_least(group: str, settings: object, **limits: float) -> None:
+    """Check the lower limits of a config group's settings. None means unset, and passes."""
+    for name, least in limits.items():
+        value = getattr(settings, name)
+        if value is not None and not value >= least:
+            key = f"{group}.{name}".lstrip(".")
+            raise InputError(f"{key} must be at least {least}, got {value}")
+
+
+@contextmanager
+def import_optional(feature: str) -> Iterator[None]:
+    """Turn a failed import of a cross-check library into advice."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f'{feature} needs {error.name}; in the checkout, run: pip install ".[crosscheck]"'
+        ) from error

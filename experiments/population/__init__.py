@@ -1,0 +1,30 @@
+"""Population models, their likelihood, and fits."""
+
+from experiments.population.components import (
+    BetaSpins,
+    Component,
+    PowerLawPeak,
+    PowerLawRedshift,
+    TiltMixture,
+)
+from experiments.population.cuts import EffectiveSamplesCut, VarianceCut
+from experiments.population.fit import FitSettings, fit_population
+from experiments.population.likelihood import Likelihood, combine
+from experiments.population.model import Model
+from experiments.population.priors import Priors
+
+__all__ = [
+    "BetaSpins",
+    "Component",
+    "EffectiveSamplesCut",
+    "FitSettings",
+    "Likelihood",
+    "Model",
+    "PowerLawPeak",
+    "PowerLawRedshift",
+    "Priors",
+    "TiltMixture",
+    "VarianceCut",
+    "combine",
+    "fit_population",
+]

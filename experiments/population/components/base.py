@@ -1,0 +1,70 @@
+"""What a factor of the population density must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Any, ClassVar
+
+import numpy as np
+from jax.typing import ArrayLike
+
+Samples = Mapping[str, np.ndarray]
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A hyperparameter, and the range on which its component is defined."""
+
+    long_name: str
+    units: str = "1"
+    low: float = -inf
+    high: float = inf
+
+
+class Component(ABC):
+    """A normalised density over some source parameters, and draws from it.
+
+    The density is `exp(ln_base + exponent) * factor`, in three stages so that each piece of
+    work is done as rarely as possible: `features` and `ln_base` once per catalog, `constants`
+    once per hyperparameter point, and `terms` for every pair. Subclasses are frozen
+    dataclasses, because compiled code is shared between equal components.
+    """
+
+    #: What `allows` demands, in words.
+    constraint: ClassVar[str] = "any values"
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]:
+        """The source parameters that this density is over."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> dict[str, Parameter]:
+        """The hyperparameters, by name."""
+
+    def allows(self, point: Values) -> Any:
+        """Where the hyperparameters meet the constraints that ranges cannot express."""
+        return True
+
+    def ln_base(self, samples: Samples) -> np.ndarray | float:
+        """The part of the log density that no hyperparameter changes (NumPy)."""
+        return 0.0
+
+    @abstractmethod
+    def features(self, samples: Samples) -> dict[str, np.ndarray]:
+        """Finite per-sample values that `terms` needs (NumPy)."""
+
+    @abstractmethod
+    def constants(self, point: Values) -> Values:
+        """Normalisations and tables at one point (JAX, float64)."""
+
+    @abstractmethod
+    def terms(self, features: Values, constants: Values) -> tuple[ArrayLike, ArrayLike]:
+        """The exponent and factor per sample (JAX). All exponents share one exponential."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+        """Independent sources from this density."""

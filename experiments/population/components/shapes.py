@@ -1,0 +1,56 @@
+"""One-dimensional shapes that several components use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import ndtr
+from scipy import special
+
+# Beyond these the taper is 0 or 1 to 200 digits, and its logarithm stays finite.
+_TAPER_RANGE = (0.002, 0.998)
+
+
+def taper_logit(mass: Any, low: Any, inverse_width: Any) -> Any:
+    """The logit of the low-mass taper S, which rises from 0 at `low` to 1 one width above."""
+    x = ((mass - low) * inverse_width).clip(*_TAPER_RANGE)
+    return (2 * x - 1) / (x * (1 - x))
+
+
+def gauss_legendre(integrand: Callable[[Any], Any], low: Any, high: Any, order: int) -> jax.Array:
+    """The integral from `low` to `high`, element by element."""
+    nodes, weights = np.polynomial.legendre.leggauss(order)
+    half = jnp.asarray(high - low) / 2
+    nodes, weights = (array.reshape(-1, *[1] * half.ndim) for array in (nodes, weights))
+    return half * jnp.sum(weights * integrand(low + half * (nodes + 1)), axis=0)
+
+
+def power_law_integral(index: Any, low: Any, high: Any) -> jax.Array:
+    """The integral of x^index, accurate through index = -1."""
+    ln_range = jnp.log(high / low)
+    x = (index + 1) * ln_range
+    return low ** (index + 1) * ln_range * jnp.where(x == 0, 1, jnp.expm1(x) / x)
+
+
+def draw_power_law(rng: np.random.Generator, index: float, low: float, high: np.ndarray) -> Any:
+    """One draw of x^index for each upper limit."""
+    unit = rng.random(high.shape)
+    ln_range = np.log(high / low)
+    if index == -1:
+        return low * np.exp(unit * ln_range)
+    return low * np.exp(np.log1p(unit * np.expm1((index + 1) * ln_range)) / (index + 1))
+
+
+def gaussian_integral(mean: Any, width: Any, low: Any, high: Any) -> jax.Array:
+    """The integral of exp(-(x - mean)^2 / (2 width^2)), accurate far into the upper tail."""
+    return np.sqrt(2 * np.pi) * width * (ndtr((mean - low) / width) - ndtr((mean - high) / width))
+
+
+def draw_truncated_normal(
+    rng: np.random.Generator, mean: Any, width: Any, low: float, high: float, size: Any
+) -> np.ndarray:
+    """Draws of a normal restricted to [low, high]."""
+    limits = special.ndtr((mean - high) / width), special.ndtr((mean - low) / width)
+    return np.clip(mean - width * special.ndtri(rng.uniform(*limits, size)), low, high)

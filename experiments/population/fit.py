@@ -1,0 +1,175 @@
+"""A population fit: from events and injections to a labelled posterior."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.errors import InputError, require_at_least
+from experiments.population.components.base import Values
+from experiments.population.cuts import Cut, VarianceCut
+from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
+from experiments.population.likelihood import Estimate, Likelihood
+from experiments.population.model import Model
+from experiments.population.priors import Priors
+from experiments.population.support import check_support
+from experiments.sampling import (
+    AdaptiveSampler,
+    Checkpoint,
+    Evaluation,
+    NoSupportError,
+    Posterior,
+    Sampler,
+)
+from experiments.sampling.target import passing, take
+from experiments.sampling.weights import effective_size, normalised, resample
+from experiments.seeding import stream
+
+LIKELIHOODS = ("jax", "gwpopulation")
+
+# The cut's bite is the share of the posterior that a limit this much lower would remove.
+_TIGHTER_CUT = 0.9
+
+_LONG_NAMES = {
+    "rate": "merger rate density at z = 0",
+    "ln_likelihood": "log likelihood, marginalised over the rate",
+    "variance": "Monte Carlo variance of ln_likelihood",
+    "variance_events": "variance from the events' samples",
+    "variance_selection": "variance from the injections",
+    "effective_samples_events": "fewest effective samples of any event",
+    "effective_samples_selection": "effective number of found injections",
+    "sensitive_volume_time": "expected detections per unit rate at z = 0",
+    "converged": "whether the sampler passed its own checks",
+    "problems": "why the sampler has not converged",
+    "effective_samples": "effective number of posterior samples",
+    "ln_evidence": "log evidence",
+    "ln_evidence_error": "standard error of ln_evidence",
+    "pareto_k": "tail shape of the importance weights",
+    "repeat_tension": "largest difference between independent repeats, in standard errors",
+    "cut_edge_fraction": "share of the posterior that a 10% tighter cut would remove",
+    "likelihood_calls": "hyperparameter points evaluated",
+    "seconds": "CPU time of the fit",
+}
+_UNITS = {"rate": "Gpc-3 yr-1", "sensitive_volume_time": "Gpc3 yr", "seconds": "s"}
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """Everything but the data that decides a fit's numbers."""
+
+    model: Model
+    priors: Priors
+    cut: Cut = field(default_factory=VarianceCut)
+    sampler: Sampler = field(default_factory=AdaptiveSampler)
+    likelihood: str = "jax"
+    draws: int = 5000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.likelihood not in LIKELIHOODS:
+            raise InputError(f"unknown likelihood {self.likelihood!r}; choose from {LIKELIHOODS}")
+        require_at_least("sampler", self, draws=1)
+        require_at_least("", self, seed=0)
+        _ = self.model.redshift
+
+
+@dataclass(frozen=True)
+class _CutLikelihood:
+    """The sampler's view of a fit."""
+
+    settings: FitSettings
+    likelihood: Callable[[Values], Estimate]
+    event_count: int
+
+    @property
+    def dimensions(self) -> int:
+        return self.settings.priors.dimensions
+
+    def allows(self, unit: np.ndarray) -> np.ndarray:
+        return self.settings.model.allows(self.settings.priors.points(unit))
+
+    def evaluate(self, unit: np.ndarray) -> Evaluation:
+        estimate = self.likelihood(self.settings.priors.points(unit))
+        excess = self.settings.cut.excess(estimate, self.event_count)
+        stats = estimate._asdict() | {"variance": estimate.variance}
+        return Evaluation(estimate.ln_likelihood, np.log(np.maximum(excess, 1e-9)), stats)
+
+
+def fit_population(
+    settings: FitSettings,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    checkpoint: Checkpoint | None = None,
+) -> xr.DataTree:
+    """Fit a catalog. The result has the nodes `posterior`, `sample_stats` and `diagnostics`."""
+    started = time.process_time()
+    likelihood: Any = Likelihood(settings.model, events, injections)
+    check_support(likelihood, settings.priors, events)
+    if settings.likelihood == "gwpopulation":
+        likelihood = GwpopulationLikelihood(settings.model, events, injections)
+    event_count = events.sizes["event"]
+    posterior = _sample(_CutLikelihood(settings, likelihood, event_count), checkpoint)
+
+    rng = stream(settings.seed, "posterior draws")
+    rows = resample(rng, posterior.ln_weights, settings.draws)
+    stats = take(posterior.evaluation, rows).stats
+    draws = settings.priors.points(posterior.unit[rows])
+    draws["rate"] = rng.gamma(event_count, size=rows.size) / stats["sensitive_volume_time"]
+    at_edge = posterior.evaluation.margin > np.log(_TIGHTER_CUT)
+    diagnostics = {
+        "converged": not posterior.problems,
+        "problems": np.array("; ".join(posterior.problems), object),
+        "effective_samples": effective_size(posterior.ln_weights),
+        "ln_evidence": posterior.ln_evidence,
+        "ln_evidence_error": posterior.ln_evidence_error,
+        "pareto_k": posterior.pareto_k,
+        "repeat_tension": posterior.repeat_tension,
+        "cut_edge_fraction": normalised(posterior.ln_weights) @ at_edge,
+        "likelihood_calls": posterior.likelihood_calls,
+        "seconds": time.process_time() - started,
+    }
+    nodes = {"posterior": draws, "sample_stats": stats, "diagnostics": diagnostics}
+    return xr.DataTree.from_dict(
+        {name: _labelled(values, settings.model) for name, values in nodes.items()}
+    )
+
+
+def _sample(target: _CutLikelihood, checkpoint: Checkpoint | None) -> Posterior:
+    settings = target.settings
+    try:
+        if target.dimensions:
+            return settings.sampler.sample(target, stream(settings.seed, "sampler"), checkpoint)
+        evaluation = target.evaluate(only := np.empty((1, 0)))
+        if not passing(evaluation)[0]:
+            raise NoSupportError(evaluation.margin[0], 1)
+        return Posterior(only, np.zeros(1), evaluation, evaluation.ln_likelihood[0], 0.0, 1)
+    except NoSupportError as error:
+        if np.isinf(error.best_margin):
+            raise InputError(
+                f"none of {error.calls} points in the prior gives every event a density above "
+                "zero at once; widen the priors"
+            ) from error
+        raise InputError(
+            f"too few of {error.calls} points in the prior pass {settings.cut}: at best the Monte "
+            f"Carlo error is {np.exp(error.best_margin):.3g} times its limit. Use more samples "
+            "per event, more injections or a looser cut"
+        ) from error
+
+
+def _labelled(values: Values, model: Model) -> xr.Dataset:
+    """Scalars, or draws as one chain, with their long names and units."""
+    variables, coords = {}, {}
+    for name, value in values.items():
+        if parameter := model.parameters.get(name):
+            attrs = {"long_name": parameter.long_name, "units": parameter.units}
+        else:
+            attrs = {"long_name": _LONG_NAMES[name], "units": _UNITS.get(name, "1")}
+        if np.ndim(value):
+            variables[name] = xr.Variable(("chain", "draw"), value[None], attrs)
+            coords = {"chain": [0], "draw": np.arange(value.size)}
+        else:
+            variables[name] = xr.Variable((), value, attrs)
+    return xr.Dataset(variables, coords)

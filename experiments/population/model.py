@@ -1,0 +1,99 @@
+"""A population model: a product of components."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.errors import InputError
+from experiments.population.components import Component, Parameter, PowerLawRedshift
+from experiments.population.components.base import Samples, Values
+
+
+@dataclass(frozen=True)
+class Model:
+    """The product of components over distinct source parameters."""
+
+    components: tuple[Component, ...]
+
+    def __post_init__(self) -> None:
+        names = [name for part in self.components for name in (*part.columns, *part.parameters)]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"more than one model component describes {', '.join(repeated)}")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The source parameters that the density is over."""
+        return tuple(name for part in self.components for name in part.columns)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The hyperparameters, by name."""
+        return {name: value for part in self.components for name, value in part.parameters.items()}
+
+    @property
+    def redshift(self) -> PowerLawRedshift:
+        """The component that defines the merger rate."""
+        for part in self.components:
+            if isinstance(part, PowerLawRedshift):
+                return part
+        raise InputError("the model needs a redshift component, which defines the merger rate")
+
+    def as_table(self, points: Values) -> np.ndarray:
+        """A (point, hyperparameter) array, from one value or 1-D array per hyperparameter."""
+        columns = np.broadcast_arrays(*(points[name] for name in self.parameters))
+        return np.column_stack(columns).astype(float)
+
+    def allows(self, points: Values) -> np.ndarray:
+        """Where the hyperparameters meet every component's constraints."""
+        arrays = {name: np.asarray(points[name], float) for name in self.parameters}
+        allowed = np.ones(np.broadcast_shapes(*(array.shape for array in arrays.values())), bool)
+        for part in self.components:
+            allowed &= part.allows(arrays)
+        return allowed
+
+    def ln_base(self, samples: Samples) -> Any:
+        """See `Component.ln_base`."""
+        return sum(part.ln_base(samples) for part in self.components)
+
+    def features(self, samples: Samples) -> list[dict[str, np.ndarray]]:
+        """See `Component.features`."""
+        return [part.features(samples) for part in self.components]
+
+    def constants(self, point: Values) -> list[Values]:
+        """See `Component.constants`."""
+        return [part.constants(point) for part in self.components]
+
+    def evaluate(
+        self, ln_base: Any, features: Sequence[Values], constants: Sequence[Values]
+    ) -> jax.Array:
+        """The density from its stages. Adding to `ln_base` weights the samples for free."""
+        exponent, factor = ln_base, 1.0
+        for part, *arguments in zip(self.components, features, constants, strict=True):
+            part_exponent, part_factor = part.terms(*arguments)
+            exponent, factor = exponent + part_exponent, factor * part_factor  # type: ignore[assignment]
+        return jnp.exp(exponent) * factor
+
+    def density(self, samples: Samples, point: Values) -> np.ndarray:
+        """The normalised density of the samples at one hyperparameter point, in float64."""
+        columns = {name: np.asarray(samples[name], float) for name in self.columns}
+        values = {name: np.float64(point[name]) for name in self.parameters}
+        with jax.enable_x64():
+            return np.asarray(_density(self, self.ln_base(columns), self.features(columns), values))
+
+    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+        """Independent sources at one hyperparameter point."""
+        if not self.allows(point):
+            raise InputError(f"the model is not defined at {dict(point)}")
+        drawn = [part.draw(rng, point, size) for part in self.components]
+        return {name: column for columns in drawn for name, column in columns.items()}
+
+
+@partial(jax.jit, static_argnums=0)
+def _density(model: Model, ln_base: Any, features: Sequence[Values], point: Values) -> jax.Array:
+    return model.evaluate(ln_base, features, model.constants(point))

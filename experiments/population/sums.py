@@ -1,0 +1,189 @@
+"""Sums of importance weights per group of samples: the inner loop of every fit.
+
+Samples lie in tiles that each belong to one group. Tiles form blocks, sized for the processor's
+cache, and blocks form slabs of one fixed shape, so that new data compile nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.population.components.base import Samples, Values
+from experiments.population.model import Model
+
+_TILE = 32
+# Each group's largest fixed weight is scaled to exp(18). Densities are mostly far below 1, so
+# this centres the squared weights in the range of float32.
+_LN_SCALE = 18.0
+# Slabs started before the first is read, to keep the device busy.
+_QUEUED_SLABS = 8
+
+
+class Blocking(NamedTuple):
+    """Hyperparameter points per call, samples per block, and blocks and groups per slab."""
+
+    batch: int
+    block: int
+    blocks: int
+    groups: int
+
+
+def default_blocking() -> Blocking:
+    """Cache-sized blocks on a CPU; one large block per call on an accelerator."""
+    if jax.default_backend() == "cpu":
+        return Blocking(batch=64, block=1024, blocks=32, groups=64)
+    return Blocking(batch=256, block=2**18, blocks=1, groups=512)
+
+
+class _Slab(NamedTuple):
+    """Arrays on the device, shaped (block, sample) or (block, tile)."""
+
+    ln_base: jax.Array
+    features: list[Values]
+    tile_groups: jax.Array
+
+
+class _PlacedSlab(NamedTuple):
+    """A slab, with the group of each of its local groups and of each tile in use."""
+
+    slab: _Slab
+    groups: np.ndarray
+    tile_groups: np.ndarray
+
+
+@dataclass(frozen=True)
+class GroupedSamples:
+    """Samples laid out on the device. Sums come out divided by `exp(ln_offsets)`."""
+
+    model: Model
+    blocking: Blocking
+    slabs: tuple[_PlacedSlab, ...]
+    ln_offsets: np.ndarray
+
+    @classmethod
+    def build(
+        cls,
+        model: Model,
+        samples: Samples,
+        ln_weights: np.ndarray,
+        groups: np.ndarray,
+        group_count: int,
+        blocking: Blocking,
+    ) -> "GroupedSamples":
+        """Lay out samples whose weight is `density * exp(ln_weights)`, in any order of groups."""
+        slab_size = blocking.block * blocking.blocks
+        ln_base = np.array(ln_weights, float)
+        for start in range(0, ln_base.size, slab_size):
+            part = slice(start, start + slab_size)
+            ln_base[part] += model.ln_base({name: samples[name][part] for name in model.columns})
+        largest = np.full(group_count, -np.inf)
+        np.maximum.at(largest, groups, ln_base)
+        ln_offsets = np.where(np.isfinite(largest), largest - _LN_SCALE, 0)
+
+        order = np.argsort(groups, kind="stable")
+        ends = np.cumsum(counts := np.bincount(groups, minlength=group_count))
+        tile_counts = -(-counts // _TILE)
+        tile_groups = np.repeat(np.arange(group_count), tile_counts)
+        first_tiles = np.cumsum(tile_counts) - tile_counts
+        tile_starts = (np.arange(tile_groups.size) - first_tiles[tile_groups]) * _TILE
+        tile_starts += (ends - counts)[tile_groups]
+
+        tile_shape = (blocking.blocks, blocking.block // _TILE)
+        slabs, stop = [], 0
+        while (start := stop) < tile_groups.size:
+            group_limit = int(np.searchsorted(tile_groups, tile_groups[start] + blocking.groups))
+            stop = min(start + slab_size // _TILE, group_limit)
+            tiles = slice(start, stop)
+            owners = tile_groups[tiles, None]
+            positions = tile_starts[tiles, None] + np.arange(_TILE)
+            rows = order[np.minimum(positions, ends[owners] - 1)]
+            scaled = np.where(positions < ends[owners], ln_base[rows] - ln_offsets[owners], -np.inf)
+            present, local_groups = np.unique(owners.ravel(), return_inverse=True)
+            features = model.features({name: samples[name][rows.ravel()] for name in model.columns})
+            slab = _Slab(
+                _to_blocks(scaled.ravel(), blocking, fill=-np.inf),
+                jax.tree.map(partial(_to_blocks, blocking=blocking), features),
+                jax.device_put(np.resize(local_groups.astype(np.int32), tile_shape)),
+            )
+            slabs.append(_PlacedSlab(slab, present, owners.ravel()))
+        return cls(model, blocking, tuple(slabs), ln_offsets)
+
+    def sums(self, constants: Sequence[Values], wanted: np.ndarray) -> np.ndarray:
+        """Sums of weights and of their squares in the wanted groups, shaped (2, point, group)."""
+        total = np.zeros((self.ln_offsets.size, 2, jax.tree.leaves(constants)[0].shape[-1]))
+        blocking = self.blocking
+        with jax.enable_x64():
+            for start in range(0, len(self.slabs), _QUEUED_SLABS):
+                queued = []
+                for slab, groups, tile_groups in self.slabs[start : start + _QUEUED_SLABS]:
+                    blocks = np.unique(
+                        np.flatnonzero(wanted[tile_groups]) * _TILE // blocking.block
+                    )
+                    if blocks.size:
+                        work = np.resize(blocks, blocking.blocks), blocks.size
+                        sums = _slab_sums(self.model, blocking.groups, slab, constants, *work)
+                        queued.append((groups, sums))
+                for groups, sums in queued:
+                    total[groups] += np.asarray(sums)[: groups.size]
+        return total[wanted].transpose(1, 2, 0)
+
+
+def _to_blocks(values: np.ndarray, blocking: Blocking, fill: float | None = None) -> jax.Array:
+    dtype = np.int32 if values.dtype.kind == "i" else np.float32
+    padded = np.full(blocking.blocks * blocking.block, values[0] if fill is None else fill, dtype)
+    padded[: values.size] = values
+    return jax.device_put(padded.reshape(blocking.blocks, blocking.block))
+
+
+def _cast_floats(tree: Any, dtype: Any) -> Any:
+    return jax.tree.map(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x, tree)
+
+
+def batch_constants(model: Model, points: Values, dtype: type) -> tuple[list[Values], np.ndarray]:
+    """Each component's constants, points on the last axis, and the spacetime volumes."""
+    with jax.enable_x64():
+        constants, volumes = _exact_constants(model, points)
+        return _to_precision(constants, dtype), np.asarray(volumes)
+
+
+# Compiled apart from the sample loop, into which XLA would otherwise fuse this scalar work.
+@partial(jax.jit, static_argnums=0)
+def _exact_constants(model: Model, points: Values) -> tuple[list[Values], jax.Array]:
+    constants = jax.vmap(model.constants, out_axes=-1)(points)
+    return constants, jax.vmap(model.redshift.spacetime_volume)(points)
+
+
+_to_precision = jax.jit(_cast_floats, static_argnums=1)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _slab_sums(
+    model: Model,
+    groups: int,
+    slab: _Slab,
+    constants: Sequence[Values],
+    blocks: jax.Array,
+    block_count: int,
+) -> jax.Array:
+    """Float64 sums over the first `block_count` of `blocks`, shaped (group, 2, point).
+
+    Per-sample work takes the precision of the constants.
+    """
+    example = jax.tree.leaves(constants)[0]
+    batch, dtype = example.shape[-1], example.dtype
+    weights_at = jax.vmap(model.evaluate, in_axes=(None, None, -1), out_axes=-1)
+
+    def add_block(step: jax.Array, sums: jax.Array) -> jax.Array:
+        index = blocks[step]
+        data = jax.tree.map(lambda x: x[index], (slab.ln_base, slab.features))
+        ln_base, features = _cast_floats(data, dtype)
+        weights = weights_at(ln_base, features, constants).reshape(-1, _TILE, batch)
+        tile_sums = jnp.stack([weights.sum(1), (weights**2).sum(1)], axis=1).astype(sums.dtype)
+        return sums.at[slab.tile_groups[index]].add(tile_sums, mode="promise_in_bounds")
+
+    return jax.lax.fori_loop(0, block_count, add_block, jnp.zeros((groups, 2, batch)))

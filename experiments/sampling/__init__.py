@@ -1,0 +1,22 @@
+"""Samplers of likelihoods on the unit cube. They know no physics."""
+
+from experiments.sampling.adaptive import AdaptiveSampler
+from experiments.sampling.nested import DynestySampler
+from experiments.sampling.target import Checkpoint, Evaluation, NoSupportError, Posterior, Target
+
+Sampler = AdaptiveSampler | DynestySampler
+
+#: Samplers by the `kind` that their YAML file names.
+SAMPLERS: dict[str, type[Sampler]] = {"adaptive": AdaptiveSampler, "dynesty": DynestySampler}
+
+__all__ = [
+    "SAMPLERS",
+    "AdaptiveSampler",
+    "Checkpoint",
+    "DynestySampler",
+    "Evaluation",
+    "NoSupportError",
+    "Posterior",
+    "Sampler",
+    "Target",
+]

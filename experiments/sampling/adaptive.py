@@ -1,0 +1,104 @@
+"""The default sampler: tempered adaptive importance sampling, checked by independent repeats."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from experiments.errors import require_at_least
+from experiments.sampling.mixture import Mixture, fit_mixture
+from experiments.sampling.proposal import Batch
+from experiments.sampling.search import Search
+from experiments.sampling.target import (
+    Checkpoint,
+    Fraction,
+    Posterior,
+    Target,
+    allowed_fraction,
+    join,
+)
+from experiments.sampling.weights import MAX_PARETO_K, effective_size, normalised, pareto_k
+
+MAX_TENSION = 4.5
+
+_CALLS_PER_DIMENSION = 64
+_FEWEST_CALLS_PER_ROUND = 512
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+@dataclass(frozen=True)
+class AdaptiveSampler:
+    """Runs until `effective_samples` are reached and `repeats` independent runs agree."""
+
+    effective_samples: int = 5000
+    repeats: int = 2
+    max_calls: int = 2_000_000
+
+    def __post_init__(self) -> None:
+        require_at_least("sampler", self, effective_samples=100, repeats=2, max_calls=1)
+
+    def sample(
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+    ) -> Posterior:
+        """Sample the target. If `max_calls` run out first, the result lists its problems."""
+        fraction = allowed_fraction(target, rng)
+        size = max(_FEWEST_CALLS_PER_ROUND, _CALLS_PER_DIMENSION * target.dimensions)
+        wanted, calls = self.effective_samples / self.repeats, 0
+        found: list[Mixture] = []
+        while True:
+            budget = (self.max_calls - calls) / self.repeats
+            searches = [Search(target, stream, size, budget) for stream in rng.spawn(self.repeats)]
+            batches = [search.run(wanted, found) for search in searches]
+            calls += (spent := sum(search.calls for search in searches))
+            posterior = self._merge(batches, fraction, calls)
+            if not posterior.problems or calls + spent > self.max_calls:
+                return posterior
+            # One repeat has missed something. Search more densely, and forget nothing found.
+            found += [fit_mixture(rng, batch.points, batch.ln_weights()) for batch in batches]
+            size *= 2
+
+    def _merge(self, batches: list[Batch], fraction: Fraction, calls: int) -> Posterior:
+        parts = [batch.ln_weights() for batch in batches]
+        evidences = np.array([logsumexp(part) for part in parts])
+        # Blending the repeats by their precision makes their effective sizes add up.
+        shares = normalised(np.log([effective_size(part) for part in parts]))
+        ln_weights = np.concatenate(
+            [part + shift for part, shift in zip(parts, np.log(shares) - evidences, strict=True)]
+        )
+        effective, tail = effective_size(ln_weights), max(pareto_k(part) for part in parts)
+        tension = max(_tension(*pair) for pair in combinations(batches, 2))
+        problems = []
+        if effective < self.effective_samples:
+            problems.append(f"only {effective:.0f} of {self.effective_samples} effective samples")
+        if tail > MAX_PARETO_K:
+            problems.append(f"heavy-tailed weights (Pareto k = {tail:.2f})")
+        if tension > MAX_TENSION:
+            problems.append(f"independent repeats differ by {tension:.1f} sigma")
+        candidates = sum(batch.candidates for batch in batches)
+        variance = max(1 / effective - 1 / candidates, 0) + fraction.ln_variance
+        return Posterior(
+            unit=ndtr(np.concatenate([batch.points for batch in batches])),
+            ln_weights=ln_weights,
+            evaluation=join([batch.evaluation for batch in batches]),
+            ln_evidence=float(logsumexp(evidences, b=shares) - fraction.ln_value),
+            ln_evidence_error=float(np.sqrt(variance)),
+            likelihood_calls=calls,
+            problems=tuple(problems),
+            pareto_k=tail,
+            repeat_tension=tension,
+        )
+
+
+def _tension(first: Batch, second: Batch) -> float:
+    """The largest difference, in standard errors, in ln Z and in each marginal's quantiles."""
+    ln_weights = first.ln_weights(), second.ln_weights()
+    both = np.concatenate([first.points, second.points])
+    contrast = np.concatenate([normalised(ln_weights[0]), -normalised(ln_weights[1])])
+    blend = np.abs(contrast) / 2
+    largest = abs(logsumexp(ln_weights[0]) - logsumexp(ln_weights[1])) / np.linalg.norm(contrast)
+    for edges in np.quantile(both, _QUANTILES, axis=0, weights=blend, method="inverted_cdf"):
+        below = both <= edges
+        errors = np.sqrt(contrast**2 @ (below - blend @ below) ** 2) + 1e-12
+        largest = max(largest, np.max(np.abs(contrast @ below) / errors))
+    return float(largest)

@@ -1,0 +1,143 @@
+"""The field's standard sampler, bilby + dynesty, as a cross-check."""
+
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from experiments.errors import InputError, import_optional, require_at_least
+from experiments.sampling.target import (
+    Checkpoint,
+    Fraction,
+    NoSupportError,
+    Posterior,
+    Target,
+    passing,
+)
+
+# bilby would derive this from a timing, and so give other numbers on every run.
+_CALLS_BETWEEN_CHECKS = 1000
+_MOST_STARTING_CALLS_PER_LIVE_POINT = 400
+_COUNTER_BYTES = 8
+
+
+@dataclass(frozen=True)
+class DynestySampler:
+    """Nested sampling with bilby's acceptance walk, until the evidence left is below `dlogz`."""
+
+    live_points: int = 500
+    accepted_steps: int = 5
+    dlogz: float = 0.1
+    checkpoint_seconds: float = field(default=300.0, compare=False)
+
+    def __post_init__(self) -> None:
+        require_at_least("sampler", self, live_points=50, accepted_steps=1, checkpoint_seconds=0)
+        if not 0 < self.dlogz <= 1:
+            raise InputError(f"sampler.dlogz must be above 0 and at most 1, got {self.dlogz}")
+
+    def sample(
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+    ) -> Posterior:
+        """Sample the target, continuing from the checkpoint if it holds a state."""
+        with import_optional("sampler=dynesty"):
+            import bilby
+        logging.getLogger("bilby").setLevel(logging.ERROR)
+        bilby.core.utils.random.seed(int(rng.integers(2**32)))
+        live, ln_likelihoods, fraction, starting_calls = self._starting_points(target, rng)
+        names = [f"unit_{index}" for index in range(target.dimensions)]
+        likelihood = _bilby_likelihood(bilby, target, names)
+
+        with TemporaryDirectory(prefix="gwsweep-dynesty-") as folder:
+            sampler = _checkpointed_dynesty(bilby, likelihood, checkpoint)(
+                likelihood,
+                bilby.core.prior.PriorDict(
+                    {name: bilby.core.prior.Uniform(0, 1) for name in names}
+                ),
+                outdir=folder,
+                nlive=self.live_points,
+                live_points=(live, live.copy(), ln_likelihoods, None),
+                sample="acceptance-walk",
+                naccept=self.accepted_steps,
+                dlogz=self.dlogz,
+                seed=int(rng.integers(2**32)),
+                n_check_point=_CALLS_BETWEEN_CHECKS,
+                check_point_delta_t=self.checkpoint_seconds,
+                check_point_plot=False,
+                print_progress=False,
+                soft_init=True,
+            )
+            if checkpoint is not None and (state := checkpoint.load()):
+                likelihood.calls = int.from_bytes(state[:_COUNTER_BYTES])
+                Path(sampler.resume_file).write_bytes(state[_COUNTER_BYTES:])
+            result = sampler.run_sampler()
+
+        nested = result.nested_samples[result.nested_samples["weights"] > 1e-12]
+        unit = nested[names].to_numpy()
+        return Posterior(
+            unit=unit,
+            ln_weights=np.log(nested["weights"].to_numpy()),
+            evaluation=target.evaluate(unit),
+            # dynesty takes the starting points to fill the prior, but they fill only its part
+            # where the likelihood is above zero.
+            ln_evidence=float(result.log_evidence + fraction.ln_value),
+            ln_evidence_error=float(np.sqrt(result.log_evidence_err**2 + fraction.ln_variance)),
+            likelihood_calls=starting_calls + likelihood.calls + len(unit),
+        )
+
+    def _starting_points(
+        self, target: Target, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, Fraction, int]:
+        """Prior draws that pass the cut, their likelihoods, their share and the calls spent."""
+        points: list[np.ndarray] = []
+        values: list[float] = []
+        calls, closest = 0, np.inf
+        while len(points) < self.live_points:
+            if calls > _MOST_STARTING_CALLS_PER_LIVE_POINT * self.live_points:
+                raise NoSupportError(closest, calls)
+            unit = rng.random((self.live_points, target.dimensions))
+            if not len(unit := unit[target.allows(unit)]):
+                continue
+            evaluation = target.evaluate(unit)
+            calls, closest = calls + len(unit), min(closest, evaluation.margin.min())
+            points.extend(unit[passing(evaluation)])
+            values.extend(evaluation.ln_likelihood[passing(evaluation)])
+        kept = slice(self.live_points)
+        return (
+            np.array(points[kept]),
+            np.array(values[kept]),
+            Fraction.of(len(points), calls),
+            calls,
+        )
+
+
+def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str]) -> Any:
+    class CountedLikelihood(bilby.core.likelihood.Likelihood):  # type: ignore[name-defined]
+        calls = 0
+
+        def log_likelihood(self, parameters: dict[str, float]) -> float:
+            unit = np.array([[parameters[name] for name in names]])
+            if not target.allows(unit)[0]:
+                return -np.inf
+            self.calls += 1
+            evaluation = target.evaluate(unit)
+            return evaluation.ln_likelihood[0] if passing(evaluation)[0] else -np.inf
+
+    return CountedLikelihood()
+
+
+def _checkpointed_dynesty(bilby: ModuleType, likelihood: Any, checkpoint: Checkpoint | None) -> Any:
+    class CheckpointedDynesty(bilby.core.sampler.get_sampler_class("dynesty")):  # type: ignore[misc]
+        def write_current_state(self) -> None:
+            super().write_current_state()
+            if checkpoint is not None and (path := Path(self.resume_file)).exists():
+                checkpoint.save(likelihood.calls.to_bytes(_COUNTER_BYTES) + path.read_bytes())
+
+        def write_current_state_and_exit(self, signum: int, frame: object = None) -> None:
+            # A state saved in the middle of an iteration would be worse than the last one.
+            raise KeyboardInterrupt
+
+    return CheckpointedDynesty

@@ -1,0 +1,129 @@
+"""Proposals, and the evaluated batches that they yield."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from experiments.sampling.mixture import Mixture, ln_prior
+from experiments.sampling.surrogate import Surrogate
+from experiments.sampling.target import Evaluation, NoSupportError, Target, join
+from experiments.sampling.weights import normalised
+
+# The penalty on ln L per unit of margin, at tempering level 1.
+_CUT_STIFFNESS = 20.0
+_CANDIDATES = 4096
+_MOST_CANDIDATES_PER_POINT = 10**5
+# Candidates are cheap but not free: at least this share of them is evaluated.
+_LEAST_ACCEPTANCE = 0.02
+# Shares of the evaluations that distrust the surrogate: partly, and entirely.
+_DOUBTING_SHARE, _BLIND_SHARE = 0.25, 0.1
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Keeps a candidate with a chance that rises with its guessed weight, and is never zero."""
+
+    surrogate: Surrogate
+    ln_certain: float
+    doubt: float = 0.0
+    floor: float = 0.0
+
+    def chance(self, ln_guessed_weights: np.ndarray) -> np.ndarray:
+        """The probability of evaluating each candidate."""
+        ratio = np.exp(np.minimum(ln_guessed_weights - self.ln_certain, 0))
+        return np.minimum(ratio + self.doubt * ratio**0.3 + self.floor, 1)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Draws from a mixture, thinned by a screen if there is one."""
+
+    mixture: Mixture
+    screen: Screen | None = None
+
+    def ln_intensity(self, points: np.ndarray) -> np.ndarray:
+        """The density of evaluated points per candidate drawn."""
+        ln_density = self.mixture.ln_density(points)
+        if self.screen is None:
+            return ln_density
+        return ln_density + np.log(self._chance(self.screen, points, ln_density))
+
+    @staticmethod
+    def _chance(screen: Screen, points: np.ndarray, ln_density: np.ndarray) -> np.ndarray:
+        return screen.chance(screen.surrogate.ln_likelihood(points) + ln_prior(points) - ln_density)
+
+    def sample(self, target: Target, rng: np.random.Generator, size: int) -> "Batch":
+        """Draw candidates until `size` are worth evaluating, and evaluate those."""
+        kept, wanted, candidates = [], size, 0
+        while wanted:
+            if candidates > _MOST_CANDIDATES_PER_POINT * size:
+                raise NoSupportError(np.inf, 0)
+            points = self.mixture.draw(rng, _CANDIDATES)
+            rows = np.flatnonzero(target.allows(ndtr(points)))
+            if self.screen is not None and rows.size:
+                ln_density = self.mixture.ln_density(points[rows])
+                chance = self._chance(self.screen, points[rows], ln_density)
+                rows = rows[rng.random(rows.size) < chance]
+            rows = rows[:wanted]
+            wanted -= rows.size
+            candidates += _CANDIDATES if wanted else int(rows[-1]) + 1
+            kept.append(points[rows])
+        points = np.concatenate(kept)
+        evaluation = target.evaluate(ndtr(points))
+        if np.isnan(evaluation.margin).any() or not (evaluation.ln_likelihood < np.inf).all():
+            raise FloatingPointError("the likelihood or its cut is NaN or +inf inside the prior")
+        return Batch(points, evaluation, self.ln_intensity(points), candidates)
+
+
+def screened(
+    target: Target, rng: np.random.Generator, mixture: Mixture, surrogate: Surrogate
+) -> Proposal:
+    """Tune a screen on trial candidates, which costs no likelihood calls."""
+    points = mixture.draw(rng, 8 * _CANDIDATES)
+    points = points[target.allows(ndtr(points))]
+    guesses = np.sort(
+        surrogate.ln_likelihood(points) + ln_prior(points) - mixture.ln_density(points)
+    )
+    # Above this level, which holds a fifth of the posterior, every candidate is evaluated.
+    level = np.searchsorted(np.cumsum(normalised(guesses)), 0.8)
+    screen = Screen(surrogate, guesses[level])
+    while screen.chance(guesses).mean() < _LEAST_ACCEPTANCE:
+        screen = replace(screen, ln_certain=screen.ln_certain - 0.25)
+    acceptance = screen.chance(guesses).mean()
+    doubted = (replace(screen, doubt=1e-3).chance(guesses).mean() - acceptance) / 1e-3
+    doubt = _DOUBTING_SHARE * acceptance / max(doubted, 1e-3)
+    return Proposal(mixture, replace(screen, doubt=doubt, floor=_BLIND_SHARE * acceptance))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Evaluated points, out of `candidates` drawn with an average `ln_intensity` at each."""
+
+    points: np.ndarray
+    evaluation: Evaluation
+    ln_intensity: np.ndarray
+    candidates: int
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def ln_weights(self, level: float = np.inf) -> np.ndarray:
+        """Weights whose sum estimates the evidence on the unit cube, at a tempering level.
+
+        The likelihood is raised to min(level, 1), and the cut is a penalty that grows with it.
+        """
+        ln_likelihood, margin = self.evaluation.ln_likelihood, self.evaluation.margin
+        with np.errstate(invalid="ignore"):
+            penalty = np.where(margin < 0, 0, level * _CUT_STIFFNESS * (margin + 1e-12))
+        ln_ratios = ln_prior(self.points) - self.ln_intensity - np.log(self.candidates)
+        return ln_ratios + min(level, 1) * ln_likelihood - penalty
+
+    def extended(self, other: "Batch") -> "Batch":
+        """Both batches as one. They must come from the same proposal."""
+        return Batch(
+            np.concatenate([self.points, other.points]),
+            join([self.evaluation, other.evaluation]),
+            np.concatenate([self.ln_intensity, other.ln_intensity]),
+            self.candidates + other.candidates,
+        )

@@ -1,0 +1,52 @@
+"""Statistics of importance weights."""
+
+import numpy as np
+
+MAX_PARETO_K = 0.7
+
+
+def normalised(ln_weights: np.ndarray) -> np.ndarray:
+    """Weights that sum to 1."""
+    weights = np.exp(ln_weights - ln_weights.max())
+    return weights / weights.sum()
+
+
+def effective_size(ln_weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    if not np.isfinite(ln_weights).any():
+        return 0.0
+    return float(1 / np.sum(normalised(ln_weights) ** 2))
+
+
+def capped(ln_weights: np.ndarray, size: float) -> np.ndarray:
+    """The weights, with the largest lowered just enough to give `size` effective samples."""
+    if effective_size(ln_weights) >= size:
+        return ln_weights
+    finite = np.sort(ln_weights[np.isfinite(ln_weights)])
+    low, high = finite[-min(int(size) + 1, finite.size)], finite[-1]
+    for _ in range(30):
+        middle = (low + high) / 2
+        enough = effective_size(np.minimum(finite, middle)) >= size
+        low, high = (middle, high) if enough else (low, middle)
+    return np.minimum(ln_weights, low)
+
+
+def resample(rng: np.random.Generator, ln_weights: np.ndarray, size: int) -> np.ndarray:
+    """Rows of an equal-weight sample, in random order. Systematic, so rows repeat least."""
+    cumulative = np.cumsum(normalised(ln_weights))
+    positions = (np.arange(size) + rng.random()) / size * cumulative[-1]
+    return rng.permutation(np.searchsorted(cumulative, positions, side="right"))
+
+
+def pareto_k(ln_weights: np.ndarray) -> float:
+    """The shape of the weights' tail; above 0.7, estimates are unreliable (arXiv:1507.02646)."""
+    from scipy.stats import genpareto  # slow to import, and a finished run never needs it
+
+    weights = np.sort(normalised(ln_weights[np.isfinite(ln_weights)]))
+    count = int(min(weights.size / 5, 3 * np.sqrt(weights.size)))
+    if count < 5:
+        return np.inf
+    excess = weights[-count:] - weights[-count - 1]
+    if excess[-1] <= 1e-9 * weights[-1]:
+        return -np.inf
+    return float(genpareto.fit(excess / excess.mean(), 0.3, floc=0)[0])
