@@ -1,0 +1,26 @@
+defaults:
+  - schema
+  - _self_
+  - data: files
+  - model: power_law_peak
+  - cut: variance
+  - likelihood: jax
+  - sampler: adaptive
+  - cluster: local
+  # Last, so that a study can override the groups above.
+  - study: fit
+  - override hydra/launcher: gwsweep
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# The store is the only output, so Hydra gets no folders of its own.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${scratch_folder:}
+  help:
+    app_name: python -m experiments
+    header: Gravitational-wave population studies. Add -m to sweep comma-separated values.
+    footer: docs/configuration.md explains every key.

@@ -1,0 +1,2 @@
+kind: variance
+max_variance: 1.0

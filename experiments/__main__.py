@@ -1,0 +1,40 @@
+"""`python -m experiments`: compose the config, run the study, print where the results are."""
+
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig, OmegaConf
+
+from experiments.config import Config
+
+_INTERRUPTED = 130
+
+
+@cache
+def _scratch_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="gwsweep-hydra-")
+
+
+ConfigStore.instance().store(name="schema", node=Config)
+OmegaConf.register_new_resolver("scratch_folder", lambda: _scratch_folder().name, replace=True)
+
+
+@hydra.main(str(Path(__file__).resolve().parent.parent / "conf"), "config", version_base="1.3")
+def main(composed: DictConfig | list[DictConfig]) -> None:
+    """Run one job, or all jobs of a multirun."""
+    try:
+        # Imported late, so that --help and mistyped keys are answered at once.
+        from experiments.command import run_command
+
+        sys.exit(run_command(composed))
+    except KeyboardInterrupt:
+        print("Interrupted. Finished tasks are kept; the same command resumes.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)
+
+
+if __name__ == "__main__":
+    main()

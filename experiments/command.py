@@ -1,0 +1,118 @@
+"""One command from start to end: check every job, run them as one graph, report."""
+
+import asyncio
+import pkgutil
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from typing import TextIO
+
+from omegaconf import DictConfig
+
+from experiments.config import ClusterConfig
+from experiments.errors import InputError, require_at_least
+from experiments.jobs import Job, read_jobs, shared_config
+from experiments.studies import load_study
+from experiments.studies.status import describe_failure, describe_store
+from orchestrator import CellOutcome, Cluster, RunInfo, Runner, TaskFailedError, gather_run
+from storage import Commit, Store, StoreError
+from storage.trees import open_tree
+
+_FAILED, _BAD_INPUT = 1, 2
+# These change which variables exist, so they give child nodes even when a cell fails.
+_NESTED_KEYS = ("study", "model")
+_MOST_LINES = 20
+
+
+def run_command(composed: DictConfig | list[DictConfig]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        jobs, overrides = read_jobs(composed)
+        if all(job.config.study.kind == "status" for job in jobs):
+            print(describe_store(jobs[0].config.store))
+            return 0
+        return _run_jobs(jobs, overrides)
+    except (InputError, StoreError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return _BAD_INPUT
+
+
+def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
+    first = jobs[0].config
+    studies = [load_study(job.config.study.kind) for job in jobs]
+    plans = [study.plan(job.config) for study, job in zip(studies, jobs, strict=True)]
+    cluster = _cluster(first.cluster)
+    runner = Runner(Store(first.store, create=True), cluster)
+    info = RunInfo(first.name, first.study.kind, shared_config(jobs), overrides, _NESTED_KEYS)
+    lines: dict[int, str] = {}
+
+    async def run_cell(index: int) -> CellOutcome:
+        labels, study = jobs[index].labels, studies[index]
+        prefix = " ".join(f"{key}={value}" for key, value in labels.items()) or info.study
+        try:
+            task = await study.run(plans[index], runner)
+            commit = await runner.run(task)
+        except TaskFailedError:
+            lines[index] = f"{prefix}: FAILED"
+            return CellOutcome(labels, "failed", None)
+        lines[index] = f"{prefix}: {study.headline(commit.scalars)}"
+        converged = commit.scalars.get("diagnostics/converged", True)
+        return CellOutcome(labels, "ok" if converged else "unconverged", task)
+
+    async def run_sweep(_: Runner) -> tuple[list[CellOutcome], tuple[str, Commit] | None]:
+        outcomes = await asyncio.gather(*map(run_cell, range(len(jobs))))
+        if any(outcome.task for outcome in outcomes):
+            with suppress(TaskFailedError):
+                return outcomes, await gather_run(runner, info, outcomes)
+        return outcomes, None
+
+    outcomes, run = runner.execute(run_sweep)
+    troubled = [index for index, outcome in enumerate(outcomes) if outcome.status != "ok"]
+    if run:
+        shown = range(len(jobs)) if len(jobs) <= _MOST_LINES else troubled
+        _print_lines([lines[index] for index in shown], sys.stdout)
+    if run and len(jobs) == 1 and not troubled:
+        print(studies[0].table(open_tree(runner.store.path(run[1]))))
+    _print_failures(runner)
+    if run:
+        print(f"Run {run[0]} is in {runner.store.root}. Open it with storage.open_results, or:")
+        print(f'xarray.open_datatree({str(runner.store.path(run[1]))!r}, engine="zarr")')
+    if any(failure.error_type == InputError.__name__ for failure in runner.failures):
+        return _BAD_INPUT
+    return _FAILED if troubled or runner.failures else 0
+
+
+def _print_lines(lines: Sequence[str], file: TextIO) -> None:
+    for line in lines[:_MOST_LINES]:
+        print(line, file=file)
+    if len(lines) > _MOST_LINES:
+        print(f"... and {len(lines) - _MOST_LINES} more", file=file)
+
+
+def _print_failures(runner: Runner) -> None:
+    """One line per cause, however many tasks it stopped."""
+    causes = Counter(map(describe_failure, runner.failures))
+    lines = [
+        f"error: {cause}" + f" ({count} tasks)" * (count > 1) for cause, count in causes.items()
+    ]
+    _print_lines(lines, sys.stderr)
+    if any(failure.error_type != InputError.__name__ for failure in runner.failures):
+        print("study=status shows the tracebacks; the same command retries.", file=sys.stderr)
+
+
+def _cluster(config: ClusterConfig) -> Cluster:
+    require_at_least("cluster", config, max_actors=1, gpus=0, idle_seconds=0, retries=0)
+    cluster = Cluster(**asdict(config))
+    # Without JAX's CUDA plugin, fits would queue for a GPU and then compute on one core.
+    if cluster.gpus is None and not _jax_has_cuda():
+        return replace(cluster, gpus=0)
+    return cluster
+
+
+def _jax_has_cuda() -> bool:
+    spec = find_spec("jax_plugins")
+    plugins = pkgutil.iter_modules(spec.submodule_search_locations) if spec else ()
+    return any("cuda" in plugin.name for plugin in plugins)

@@ -1,0 +1,97 @@
+"""The schema of the configuration. Each group has one, so that mixed sweeps compose."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from omegaconf import II, MISSING
+
+
+@dataclass
+class Choice:
+    """A group whose options have no settings."""
+
+    kind: str = MISSING
+
+
+@dataclass
+class DataConfig:
+    """The user's files."""
+
+    events: str | None = None
+    injections: str | None = None
+
+
+@dataclass
+class CatalogConfig:
+    """The simulated catalog."""
+
+    size: int = 40
+    samples: int = 2000
+    seed: int = II("seed")
+
+
+@dataclass
+class InjectionsConfig:
+    """The simulated injections."""
+
+    draws: int = 400_000
+    seed: int = II("seed")
+
+
+@dataclass
+class ModelConfig:
+    """The population model, its priors, and the populations that simulations draw from."""
+
+    components: dict[str, dict[str, Any]] = field(default_factory=dict)
+    priors: dict[str, Any] = field(default_factory=dict)
+    simulated: dict[str, float] = field(default_factory=dict)
+    injected: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class CutConfig(Choice):
+    """The limit on Monte Carlo error."""
+
+    max_variance: float = 1.0
+
+
+@dataclass
+class SamplerConfig(Choice):
+    """Settings of all samplers; each reads its own."""
+
+    draws: int = II(".effective_samples")
+    effective_samples: int = 5000
+    repeats: int = 2
+    max_calls: int = 2_000_000
+    live_points: int = 500
+    accepted_steps: int = 5
+    dlogz: float = 0.1
+    checkpoint_seconds: float = 300.0
+
+
+@dataclass
+class ClusterConfig:
+    """Where tasks run."""
+
+    max_actors: int | None = None
+    gpus: int | None = None
+    idle_seconds: float = 30.0
+    retries: int = 2
+
+
+@dataclass
+class Config:
+    """One job."""
+
+    store: str = "results.zarr"
+    name: str | None = None
+    seed: int = 0
+    study: Choice = field(default_factory=Choice)
+    data: DataConfig = field(default_factory=DataConfig)
+    catalog: CatalogConfig = field(default_factory=CatalogConfig)
+    injections: InjectionsConfig = field(default_factory=InjectionsConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    cut: CutConfig = field(default_factory=CutConfig)
+    likelihood: Choice = field(default_factory=Choice)
+    sampler: SamplerConfig = field(default_factory=SamplerConfig)
+    cluster: ClusterConfig = field(default_factory=ClusterConfig)

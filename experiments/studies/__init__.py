@@ -1,0 +1,35 @@
+"""One module per study, which says what tasks run. The algorithms live in the science packages."""
+
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+import xarray as xr
+
+from experiments.config import Config
+from experiments.errors import InputError
+from orchestrator import Runner, Task
+
+_STUDIES = ("fit",)
+
+
+class Study(Protocol):
+    """The functions of a study's module."""
+
+    def plan(self, config: Config) -> Any:
+        """Check the config, before anything runs, and return what `run` needs."""
+
+    async def run(self, plan: Any, runner: Runner) -> Task:
+        """Await whatever tasks are needed, and return the one whose tree is the result."""
+
+    def headline(self, scalars: dict[str, Any]) -> str:
+        """One line on a result."""
+
+    def table(self, tree: xr.DataTree) -> str:
+        """The main numbers of a run with one cell."""
+
+
+def load_study(kind: str) -> Study:
+    """Import a study only when it is asked for, as each brings its own libraries."""
+    if kind not in _STUDIES:
+        raise InputError(f"study={kind} computes nothing, so it cannot be part of this sweep")
+    return cast(Study, import_module(f"{__name__}.{kind}"))
