@@ -20,6 +20,8 @@ hydra:
     dir: .
   sweep:
     dir: ${scratch_folder:}
+  sweeper:
+    _target_: hydra_plugins.gwsweep_launcher.launcher.GraphSweeper
   help:
     app_name: python -m experiments
     header: Gravitational-wave population studies. Add -m to sweep comma-separated values.

@@ -7,11 +7,12 @@ runs. This is the only module that may start it.
 import logging
 import os
 import secrets
-import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+
+from orchestrator.janitor import janitor, marking
 
 # Ray reads these on import. The first one, despite its name, binds to loopback on Linux too.
 _ENVIRONMENT = {
@@ -66,23 +67,22 @@ def embedded_ray(cluster: Cluster) -> Iterator[dict[str, int]]:
         gpus = gpus if visible is None else min(gpus, len(visible))
     root = tempfile.gettempdir()
     folder = tempfile.mkdtemp(prefix="gws", dir=root if len(root) <= _LONGEST_TEMP_ROOT else "/tmp")
-    try:
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            num_cpus=cpus + gpus,
-            num_gpus=gpus,
-            # Counting TPUs would ask a metadata address.
-            resources={"TPU": 0},
-            object_store_memory=_OBJECT_STORE_BYTES,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=folder,
-        )
+    with janitor(folder), ExitStack() as cleanup:
+        cleanup.callback(ray.shutdown)
+        with marking(folder):
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                num_cpus=cpus + gpus,
+                num_gpus=gpus,
+                # Counting TPUs would ask a metadata address.
+                resources={"TPU": 0},
+                object_store_memory=_OBJECT_STORE_BYTES,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+            )
         yield {"cpu": cpus, "gpu": gpus}
-    finally:
-        ray.shutdown()
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _usable_cores(counted: int) -> int:

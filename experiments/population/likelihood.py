@@ -174,6 +174,10 @@ class Likelihood:
             # A single group of injections may well be empty; only their total must hold.
             injections_open = injections_open & ~_in_range(injections[1].sum(1), smallest)[:, None]
 
+        broken = ~(np.isfinite(events).all(axis=(0, 2)) & np.isfinite(injections).all(axis=(0, 2)))
+        if broken.any():
+            point = {name: float(values[broken][0]) for name, values in points.items()}
+            raise FloatingPointError(f"the population density is NaN or overflows at {point}")
         events[:, events_open], injections[:, injections_open] = 0, 0
         totals, squares = events
         scales = np.exp(self._injections.ln_offsets)

@@ -23,7 +23,7 @@ from experiments.sampling.weights import MAX_PARETO_K, effective_size, normalise
 MAX_TENSION = 4.5
 
 _CALLS_PER_DIMENSION = 64
-_FEWEST_CALLS_PER_ROUND = 512
+_FEWEST_CALLS_PER_ROUND = 1024
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 

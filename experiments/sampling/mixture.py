@@ -1,5 +1,6 @@
 """Heavy-tailed mixture proposals, in the space where the prior is a unit normal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,14 +76,36 @@ class Mixture:
         return ln_sum(self.ln_components(points))
 
 
-def fit_mixture(rng: np.random.Generator, points: np.ndarray, ln_weights: np.ndarray) -> Mixture:
-    """Fit weighted points by expectation maximisation, and add the defensive components."""
+def blend(mixtures: Sequence[Mixture], shares: np.ndarray) -> Mixture:
+    """One mixture that draws from each of several."""
+    return Mixture(
+        np.concatenate([share * part.shares for share, part in zip(shares, mixtures, strict=True)]),
+        np.concatenate([part.means for part in mixtures]),
+        np.concatenate([part.factors for part in mixtures]),
+        np.concatenate([part.freedoms for part in mixtures]),
+    )
+
+
+def fit_mixture(
+    rng: np.random.Generator,
+    points: np.ndarray,
+    ln_weights: np.ndarray,
+    like: Mixture | None = None,
+) -> Mixture:
+    """Fit weighted points by expectation maximisation, and add the defensive components.
+
+    Where the points are too few to show a shape, it is taken from the earlier fit `like`.
+    """
     dimensions, effective = points.shape[1], effective_size(ln_weights)
     rows, copies = np.unique(resample(rng, ln_weights, _MOST_FITTED_SAMPLES), return_counts=True)
     points, weights = points[rows], copies / copies.sum()
     centre = weights @ points
     spread = (weights * (points - centre).T) @ (points - centre)
     spread += np.diag(1e-6 * np.diag(spread) + 1e-20)
+    guess, trust = 0.0, 0.0
+    if like is not None:
+        guess, trust = like.factors[-2] @ like.factors[-2].T, dimensions / (dimensions + effective)
+    spread += trust * (guess - spread)
     count = effective // (_SAMPLES_PER_COMPONENT_AND_DIMENSION * dimensions)
     membership = _first_membership(rng, points, weights, int(np.clip(count, 1, _MOST_COMPONENTS)))
 
@@ -97,12 +120,12 @@ def fit_mixture(rng: np.random.Generator, points: np.ndarray, ln_weights: np.nda
         # Shrinking towards the pooled covariance keeps small components from collapsing.
         pooled, pull = scatters.sum(axis=0) + 1e-6 * spread, 2 * dimensions / effective
         covariances = (scatters + pull * pooled) / (shares + pull)[:, None, None]
-        factors = np.linalg.cholesky(covariances)
+        factors = np.linalg.cholesky(covariances + trust * (guess - covariances))
         gaussians = Mixture(shares, means, factors, np.full(shares.size, _NORMAL_FREEDOM))
         ln_components = gaussians.ln_components(points)
         membership = np.exp(ln_components - ln_sum(ln_components))
 
-    # Half of the share is spread evenly, so that a minor mode keeps being explored.
+    # Half of the share is spread evenly, which favours the small components in the tails.
     shares = (shares / shares.sum() + 1 / shares.size) / 2 * (1 - _PRIOR_SHARE - _WIDE_SHARE)
     return Mixture(
         np.append(shares, [_WIDE_SHARE, _PRIOR_SHARE]),

@@ -62,6 +62,8 @@ class DynestySampler:
                 live_points=(live, live.copy(), ln_likelihoods, None),
                 sample="acceptance-walk",
                 naccept=self.accepted_steps,
+                # Only the first walks: bilby tunes their length, and would start from 100.
+                walks=5 * self.accepted_steps,
                 dlogz=self.dlogz,
                 seed=int(rng.integers(2**32)),
                 n_check_point=_CALLS_BETWEEN_CHECKS,
@@ -69,6 +71,7 @@ class DynestySampler:
                 check_point_plot=False,
                 print_progress=False,
                 soft_init=True,
+                queue_size=1,
             )
             if checkpoint is not None and (state := checkpoint.load()):
                 likelihood.calls = int.from_bytes(state[:_COUNTER_BYTES])
@@ -131,6 +134,8 @@ def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str]) -> An
 
 def _checkpointed_dynesty(bilby: ModuleType, likelihood: Any, checkpoint: Checkpoint | None) -> Any:
     class CheckpointedDynesty(bilby.core.sampler.get_sampler_class("dynesty")):  # type: ignore[misc]
+        external_sampler_name = "dynesty"
+
         def write_current_state(self) -> None:
             super().write_current_state()
             if checkpoint is not None and (path := Path(self.resume_file)).exists():

@@ -20,6 +20,14 @@ _LEAST_ACCEPTANCE = 0.02
 _DOUBTING_SHARE, _BLIND_SHARE = 0.25, 0.1
 
 
+def tempered(evaluation: Evaluation, level: float) -> np.ndarray:
+    """ln L times min(level, 1), less a penalty beyond the cut that grows with the level."""
+    margin = evaluation.margin
+    with np.errstate(invalid="ignore"):
+        penalty = np.where(margin < 0, 0, level * _CUT_STIFFNESS * (margin + 1e-12))
+    return min(level, 1) * evaluation.ln_likelihood - penalty
+
+
 @dataclass(frozen=True)
 class Screen:
     """Keeps a candidate with a chance that rises with its guessed weight, and is never zero."""
@@ -109,15 +117,9 @@ class Batch:
         return len(self.points)
 
     def ln_weights(self, level: float = np.inf) -> np.ndarray:
-        """Weights whose sum estimates the evidence on the unit cube, at a tempering level.
-
-        The likelihood is raised to min(level, 1), and the cut is a penalty that grows with it.
-        """
-        ln_likelihood, margin = self.evaluation.ln_likelihood, self.evaluation.margin
-        with np.errstate(invalid="ignore"):
-            penalty = np.where(margin < 0, 0, level * _CUT_STIFFNESS * (margin + 1e-12))
+        """Weights whose sum estimates the evidence on the unit cube, at a tempering level."""
         ln_ratios = ln_prior(self.points) - self.ln_intensity - np.log(self.candidates)
-        return ln_ratios + min(level, 1) * ln_likelihood - penalty
+        return ln_ratios + tempered(self.evaluation, level)
 
     def extended(self, other: "Batch") -> "Batch":
         """Both batches as one. They must come from the same proposal."""

@@ -2,10 +2,18 @@
 
 from collections.abc import Sequence
 
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
+
+
+class GraphSweeper(BasicSweeper):
+    """Hydra's own sweeper, without its trial run through every job's config."""
+
+    def validate_batch_is_legal(self, batch: Sequence[Sequence[str]]) -> None:
+        """Nothing to do: the launcher composes every job before any of them runs."""
 
 
 class GraphLauncher(Launcher):

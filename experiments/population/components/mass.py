@@ -29,7 +29,7 @@ class PowerLawPeak(Component):
     S rises from 0 at mmin to 1 at mmin + delta_m. Talbot & Thrane 2018, arXiv:1801.02699.
     """
 
-    constraint = "mmin < mmax and sigpp > 0"
+    constraint = "mmin < mmax, sigpp > 0 and mpp + 25 sigpp > mmin"
 
     grid_min: float = 2.0
     grid_max: float = 100.0
@@ -60,7 +60,9 @@ class PowerLawPeak(Component):
         }
 
     def allows(self, point: Values) -> Any:
-        return (point["mmin"] < point["mmax"]) & (point["sigpp"] > 0)
+        # Further below mmin, the peak's normalisation would underflow.
+        peak_reaches = point["mpp"] + 25 * point["sigpp"] > point["mmin"]
+        return (point["mmin"] < point["mmax"]) & (point["sigpp"] > 0) & peak_reaches
 
     def ln_base(self, samples: Samples) -> np.ndarray:
         mass_1 = samples["mass_1"]

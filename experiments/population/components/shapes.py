@@ -29,7 +29,8 @@ def gauss_legendre(integrand: Callable[[Any], Any], low: Any, high: Any, order: 
 
 def power_law_integral(index: Any, low: Any, high: Any) -> jax.Array:
     """The integral of x^index, accurate through index = -1."""
-    ln_range = jnp.log(high / low)
+    # Exactly zero for an empty range, which log(high / low) is not once XLA has rewritten it.
+    ln_range = jnp.log1p((high - low) / low)
     x = (index + 1) * ln_range
     return low ** (index + 1) * ln_range * jnp.where(x == 0, 1, jnp.expm1(x) / x)
 

@@ -1,0 +1,170 @@
+"""The command line, as users run it."""
+
+import json
+import subprocess
+import sys
+from zipfile import ZipFile
+
+import arviz
+import numpy as np
+import pytest
+import xarray as xr
+
+import storage
+from tests.support import (
+    ROOT,
+    TRUTH,
+    event_arrays,
+    injection_arrays,
+    run_command,
+    write_hdf5,
+)
+
+FIXED = [f"model.priors.{name}={TRUTH[name]}" for name in TRUTH if name not in ("alpha", "lamb")]
+QUICK = [
+    "data.events=events.h5",
+    "data.injections=found.h5",
+    "sampler.effective_samples=2500",
+    *FIXED,
+]
+SWEEP = ["-m", *QUICK, "cut=effective_samples,variance", "seed=1,2", "name=cuts"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, small_catalog):
+    folder = tmp_path_factory.mktemp("my study")
+    events = event_arrays(small_catalog[0])
+    write_hdf5(folder / "events.h5", events)
+    write_hdf5(folder / "found.h5", injection_arrays(small_catalog[1]))
+    events["mass_ratio"][2, 5] = 1.5
+    write_hdf5(folder / "bad.h5", events)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sweep(folder):
+    result = run_command(folder, *SWEEP)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def test_a_sweep_is_one_graph_and_one_labelled_tree(folder, sweep):
+    assert "7/7 tasks done, 7 computed" in sweep.stderr
+    tree = storage.open_results(folder / "results.zarr", name="cuts")
+    assert tree["posterior"]["alpha"].dims == ("cut", "seed", "chain", "draw")
+    cell = tree["posterior"].to_dataset().sel(cut="variance", seed=2)
+    summary = arviz.summary(cell, var_names=["alpha", "rate"], kind="stats", round_to="none")
+    assert summary.loc["alpha", "mean"] == pytest.approx(float(cell["alpha"].mean()))
+    assert (tree["diagnostics"]["status"] == "ok").all()
+    for node in tree.leaves:
+        assert all({"long_name", "units"} <= v.attrs.keys() for v in node.data_vars.values())
+    assert not tree.dims
+    assert json.loads(tree.attrs["config"])["seed"] == {"swept": [1, 2]}
+    assert {"jax", "gwsweep"} <= json.loads(tree.attrs["versions"]).keys()
+    assert len(json.loads(tree.attrs["input_hashes"])) == 2
+    xr.testing.assert_identical(eval(sweep.stdout.splitlines()[-1], {"xarray": xr}), tree)
+    assert {path.suffix for path in folder.iterdir()} == {".h5", ".zarr"}
+
+
+def test_a_repeat_is_free_wherever_the_files_lie(folder, sweep, tmp_path):
+    (tmp_path / "moved.h5").write_bytes((folder / "events.h5").read_bytes())
+    # Settings of another sampler are inactive, and so no part of a key.
+    repeat = run_command(
+        folder, *SWEEP, f"data.events={tmp_path}/moved.h5", "sampler.live_points=99"
+    )
+    assert "5/5 tasks done, 5 cached" in repeat.stderr
+    assert repeat.stdout == sweep.stdout
+
+
+def test_a_cell_equals_the_same_fit_alone_on_one_actor(folder, sweep):
+    alone = run_command(folder, *QUICK, "seed=2", "store=alone.zarr", "cluster.max_actors=1")
+    assert alone.returncode == 0, alone.stderr
+    swept = storage.open_results(folder / "results.zarr", "cuts")["posterior"]
+    for name, draws in storage.open_results(folder / "alone.zarr")["posterior"].data_vars.items():
+        np.testing.assert_array_equal(draws, swept[name].sel(cut="variance", seed=2))
+
+
+def test_failed_and_unconverged_cells_are_marked(folder, sweep):
+    result = run_command(
+        folder,
+        "-m",
+        *QUICK,
+        "seed=1",
+        "data.events=events.h5,bad.h5",
+        "sampler.max_calls=1,2000000",
+    )
+    assert result.returncode == 2
+    assert result.stderr.count("bad.h5: mass_ratio is 1.5 at sample 5 of event 2") == 1
+    assert "Traceback" not in result.stderr
+    assert "NOT CONVERGED" in result.stdout
+    tree = storage.open_results(folder / "results.zarr")
+    statuses = tree["posterior"]["status"].values.tolist()
+    assert statuses == [["unconverged", "ok"], ["failed", "failed"]]
+    assert tree["diagnostics"]["converged"].values.tolist() == [[False, True], [False, False]]
+    assert tree["posterior"]["alpha"].sel({"data.events": "bad.h5"}).isnull().all()
+
+    status = run_command(folder, "study=status").stdout
+    assert "Runs: 2" in status
+    assert "cells: 4 (2 failed, 1 unconverged)" in status
+    assert "Failed tasks: 1" in status
+    assert len(storage.list_runs(folder / "results.zarr")) == 2
+
+
+def test_the_standard_stack_agrees_with_the_default(folder, sweep):
+    options = ["sampler=dynesty", "sampler.live_points=60", "likelihood=gwpopulation"]
+    options += ["sampler.accepted_steps=3", "sampler.dlogz=0.5"]
+    result = run_command(folder, *QUICK, *options, "store=standard.zarr")
+    assert result.returncode == 0, result.stderr
+    theirs = storage.open_results(folder / "standard.zarr")
+    ours = storage.open_results(folder / "results.zarr", "cuts").sel(cut="variance", seed=1)
+    difference = theirs["diagnostics"]["ln_evidence"] - ours["diagnostics"]["ln_evidence"]
+    assert abs(difference) < 3 * theirs["diagnostics"]["ln_evidence_error"]
+    for name in ("alpha", "lamb", "rate"):
+        draws = ours["posterior"][name]
+        assert abs(theirs["posterior"][name].mean() - draws.mean()) < 0.3 * draws.std()
+    assert not list((folder / "standard.zarr").glob("checkpoints/*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["data.events=absent.h5", "data.injections=found.h5"],
+            "data.events: cannot read absent.h5",
+        ),
+        (["data.events=events.h5"], "data.injections is missing"),
+        (["cut.max_varaince=4"], "max_varaince"),
+        (["+cut.max_varaince=4"], "max_varaince"),
+        (["+colour=red"], "unknown config key colour"),
+        (["+model.components.mass.top=3"], "model.components.mass.top"),
+        (["-m", "model.priors.mmax=[30,100],[30,150]"], "model.priors.mmax = [30, 150]"),
+        (["-m", "store=a.zarr,b.zarr"], "store cannot be swept"),
+        (["cluster.max_actors=0"], "cluster.max_actors must be at least 1"),
+        (["study=status"], "there is no store at"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_starts(tmp_path, arguments, message):
+    result = run_command(tmp_path, *arguments)
+    assert result.returncode != 0
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    site = tmp_path / "site"
+    with ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    assert str(site / "conf") in run_command(tmp_path, "--info", "searchpath").stdout
+    result = run_command(tmp_path)
+    assert result.returncode == 0, result.stderr
+
+    # The truth lies inside the joint 99% region.
+    tree = storage.open_results(tmp_path / "results.zarr")
+    draws = np.column_stack([tree["posterior"][name].values.ravel() for name in TRUTH])
+    offsets = np.vstack([list(TRUTH.values()), draws]) - draws.mean(axis=0)
+    distances = np.sum(offsets @ np.linalg.inv(np.cov(draws.T)) * offsets, axis=1)
+    assert distances[0] < np.quantile(distances, 0.99)

@@ -1,0 +1,60 @@
+"""Tasks for the tests, and a small driver: `python -m tests.orchestrator.toy_tasks STORE`."""
+
+import os
+import signal
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from orchestrator import Cluster, Runner, TaskType
+from storage import Store
+
+
+@dataclass(frozen=True)
+class Step:
+    value: int
+    seconds: float = 0.0
+    error: str = ""
+    crash_unless: str = ""
+
+
+def _step(config, *inputs, checkpoint):
+    time.sleep(config.seconds)
+    if config.error:
+        raise ZeroDivisionError(config.error)
+    if config.crash_unless and checkpoint.load() != config.crash_unless.encode():
+        checkpoint.save(b"crashed once")
+        os.kill(os.getpid(), signal.SIGKILL)
+    return xr.Dataset(
+        {
+            "total": config.value + sum(int(upstream["total"]) for upstream in inputs),
+            "noise": ("row", np.random.default_rng(config.value).random(5)),
+            "pid": os.getpid(),
+            "platforms": os.environ.get("JAX_PLATFORMS", "any"),
+        }
+    )
+
+
+def _vandalise(config, upstream):
+    upstream["noise"].values[0] = 0
+    return upstream
+
+
+def _edit_file(file):
+    Path(file.path).write_text("edited")
+    return xr.Dataset()
+
+
+STEP = TaskType("step", 1, _step, resumable=True)
+GPU_STEP = TaskType("gpu_step", 1, _step, resource="gpu", resumable=True)
+VANDALISE = TaskType("vandalise", 1, _vandalise)
+EDIT_FILE = TaskType("edit_file", 1, _edit_file)
+SLOW_STEPS = [STEP(Step(value, seconds=0.4)) for value in range(20)]
+
+if __name__ == "__main__":
+    runner = Runner(Store(sys.argv[1], create=True), Cluster(max_actors=2))
+    runner.execute(lambda runner: runner.run_all(SLOW_STEPS))
