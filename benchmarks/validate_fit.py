@@ -21,7 +21,8 @@ def compare(tree, reference):
     evidence = float(diagnostics["ln_evidence"]) - reference["ln_evidence"]
     print(
         f"medians {median:.3f}, tails {max(low, high):.3f}, ln Z {evidence:+.3f} +- "
-        f"{float(diagnostics['ln_evidence_error']):.3f}, {int(diagnostics['likelihood_calls'])} calls"
+        f"{float(diagnostics['ln_evidence_error']):.3f}, "
+        f"{int(diagnostics['likelihood_calls'])} calls"
     )
     return median < 0.05 and max(low, high) < 0.12 and abs(evidence) < 0.2
 

@@ -8,6 +8,7 @@ from benchmarks.common import MODEL, PRIORS, gwtc3_files, parser
 from experiments.catalogs import read_events, read_injections
 from experiments.population import Likelihood
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
+from experiments.population.likelihood import Estimate
 
 POINTS = 100
 
@@ -34,10 +35,16 @@ def main():
     unit = np.random.default_rng(0).random((100 * POINTS, PRIORS.dimensions))
     points = PRIORS.points(unit[MODEL.allows(PRIORS.points(unit))][:POINTS])
     ours = likelihood(points)
-    theirs = GwpopulationLikelihood(MODEL, *data, mass_grid=(4000, 8000))(points)
-    report("random points of the prior", ours, theirs.ln_likelihood, theirs.variance)
-    alone = np.isfinite(ours.ln_likelihood) != np.isfinite(theirs.ln_likelihood)
-    print(f"zero on one side only: {ours.ln_likelihood[alone]}, {theirs.ln_likelihood[alone]}")
+    theirs = GwpopulationLikelihood(MODEL, *data, mass_grid=(6000, 3000))(points)
+    same_support = np.isfinite(ours.ln_likelihood) == np.isfinite(theirs.ln_likelihood)
+    print(f"zero on one side only: {np.sum(~same_support)} points")
+    # In the foot of the taper the density changes by large factors between grid nodes.
+    secondaries = (data[0]["mass_1"] * data[0]["mass_ratio"]).values.reshape(69, -1)
+    in_foot = secondaries.max(axis=1).min() < points["mmin"] + 0.05 * points["delta_m"]
+    for label, rows in (("random points", ~in_foot), ("an event in the taper's foot", in_foot)):
+        some = Estimate(*(values[rows] for values in ours))
+        report(label, some, theirs.ln_likelihood[rows], theirs.variance[rows])
+        print(f"  highest ln L: {some.ln_likelihood.max():.0f}")
 
 
 if __name__ == "__main__":

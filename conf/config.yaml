@@ -6,6 +6,9 @@ defaults:
   - cut: variance
   - likelihood: jax
   - sampler: adaptive
+  - detectors: o4
+  - snr: analytic
+  - pe: approximate
   - cluster: local
   # Last, so that a study can override the groups above.
   - study: fit

@@ -18,6 +18,7 @@ from experiments.jobs import Job, read_jobs, shared_config
 from experiments.studies import load_study
 from experiments.studies.status import describe_failure, describe_store
 from orchestrator import CellOutcome, Cluster, RunInfo, Runner, TaskFailedError, gather_run
+from orchestrator.worker import failure_of
 from storage import Commit, Store, StoreError
 from storage.trees import open_tree
 
@@ -55,7 +56,9 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
         try:
             task = await study.run(plans[index], runner)
             commit = await runner.run(task)
-        except TaskFailedError:
+        except (TaskFailedError, InputError) as error:
+            if isinstance(error, InputError):
+                runner.failures.append(failure_of("", info.study, error))
             lines[index] = f"{prefix}: FAILED"
             return CellOutcome(labels, "failed", None)
         lines[index] = f"{prefix}: {study.headline(commit.scalars)}"

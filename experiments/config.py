@@ -23,10 +23,11 @@ class DataConfig:
 
 @dataclass
 class CatalogConfig:
-    """The simulated catalog."""
+    """The mock catalog. With `years` but no `size`, the `rate` decides how many events it has."""
 
-    size: int = 40
-    samples: int = 2000
+    size: int | None = None
+    years: float | None = None
+    rate: float = 15.4
     seed: int = II("seed")
 
 
@@ -34,8 +35,46 @@ class CatalogConfig:
 class InjectionsConfig:
     """The simulated injections."""
 
-    draws: int = 400_000
+    draws: int = 2_000_000
     seed: int = II("seed")
+
+
+@dataclass
+class DetectorsConfig:
+    """Each site's noise curve: PyCBC's name for it, or a file that holds an ASD or a PSD."""
+
+    source: str = "name"
+    ligo: str | None = None
+    virgo: str | None = None
+    sites: dict[str, str | None] = field(default_factory=dict)
+
+
+@dataclass
+class WaveformConfig:
+    """The simulated signals."""
+
+    approximant: str = "IMRPhenomXP"
+    f_low: float = 20.0
+    f_high: float = 1024.0
+    f_reference: float = 20.0
+    precession_version: int = 104
+    max_failures: int = 0
+
+
+@dataclass
+class SnrConfig(Choice):
+    """The detection rule."""
+
+    threshold: float = 11.0
+    statistic: str = "complex"
+    prefilter: str = "safe"
+
+
+@dataclass
+class PeConfig(Choice):
+    """Parameter estimation of mock events."""
+
+    samples: int = 3000
 
 
 @dataclass
@@ -45,6 +84,7 @@ class ModelConfig:
     components: dict[str, dict[str, Any]] = field(default_factory=dict)
     priors: dict[str, Any] = field(default_factory=dict)
     simulated: dict[str, float] = field(default_factory=dict)
+    injected_components: dict[str, dict[str, Any]] = field(default_factory=dict)
     injected: dict[str, float] = field(default_factory=dict)
 
 
@@ -90,6 +130,10 @@ class Config:
     data: DataConfig = field(default_factory=DataConfig)
     catalog: CatalogConfig = field(default_factory=CatalogConfig)
     injections: InjectionsConfig = field(default_factory=InjectionsConfig)
+    detectors: DetectorsConfig = field(default_factory=DetectorsConfig)
+    waveform: WaveformConfig = field(default_factory=WaveformConfig)
+    snr: SnrConfig = field(default_factory=SnrConfig)
+    pe: PeConfig = field(default_factory=PeConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     cut: CutConfig = field(default_factory=CutConfig)
     likelihood: Choice = field(default_factory=Choice)

@@ -17,6 +17,13 @@ def require_at_least(group: str, settings: object, **limits: float) -> None:
             raise InputError(f"{key} must be at least {least}, got {value}")
 
 
+def require_at_most(group: str, settings: object, **limits: float) -> None:
+    """Check the upper limits of a config group's settings. None means unset, and passes."""
+    for name, most in limits.items():
+        if (value := getattr(settings, name)) is not None and not value <= most:
+            raise InputError(f"{group}.{name} must be at most {most:g}, got {value}")
+
+
 @contextmanager
 def import_optional(feature: str) -> Iterator[None]:
     """Turn a failed import of a cross-check library into advice."""

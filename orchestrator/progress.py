@@ -13,7 +13,7 @@ from orchestrator.tasks import Task
 
 _REFRESH_SECONDS = 0.25
 # Plain lines come at most this often, and at least this often while nothing changes.
-_PLAIN_SECONDS, _HEARTBEAT_SECONDS = 2.0, 30.0
+_PLAIN_SECONDS, _HEARTBEAT_SECONDS = 5.0, 60.0
 
 
 def _clock(seconds: float) -> str:
@@ -50,10 +50,10 @@ class Progress:
             self._timed[task.type.name] += 1
 
     def seconds_left(self) -> float | None:
-        """From the mean time of each kind of task, once one of each has finished."""
-        if any(not self._timed[name] for name in +self._unfinished):
+        """From the mean time of each kind of task, without the kinds that have yet to start."""
+        means = {name: self._spent[name] / count for name, count in self._timed.items()}
+        if not self._running or any(task.type.name not in means for task in self._running):
             return None
-        means = {name: self._spent[name] / self._timed[name] for name in +self._unfinished}
         work = sum(means[name] * self._unfinished[name] for name in means)
         longest = 0.0
         for task, started in self._running.items():
@@ -71,10 +71,11 @@ class Progress:
         parts += [f"{count} {name}" for name, count in shown.items() if count]
         parts.append(f"{_clock(time.monotonic() - self._started)} elapsed")
         if unfinished:
-            left = self.seconds_left()
-            parts.append(
-                "time left not known yet" if left is None else f"about {_clock(left)} left"
-            )
+            if (left := self.seconds_left()) is None:
+                parts.append("time left not known yet")
+            else:
+                all_timed = (+self._unfinished).keys() <= self._timed.keys()
+                parts.append(f"{'about' if all_timed else 'at least'} {_clock(left)} left")
         return ", ".join(parts)
 
     def say(self, text: str) -> None:

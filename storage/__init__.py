@@ -1,11 +1,13 @@
 """The Zarr store: commits, checkpoints and runs. It knows no Ray and no physics."""
 
+from storage.appended import Appended
 from storage.runs import list_runs, open_results, record_run
 from storage.store import FORMAT_VERSION, Checkpoint, Commit, Failure, Store, StoreError
 from storage.sweep import Cell, Label, Sweep
 
 __all__ = [
     "FORMAT_VERSION",
+    "Appended",
     "Cell",
     "Checkpoint",
     "Commit",

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import xarray as xr
 
+from storage.appended import Appended
 from storage.files import create_file, encode, finished_files, read_record, replace_file, sha256
 from storage.sweep import Sweep
 from storage.trees import open_tree, scalars_of, write_tree
@@ -17,7 +18,7 @@ from storage.trees import open_tree, scalars_of, write_tree
 FORMAT_VERSION = 1
 _VERSION_ATTRIBUTE = "gwsweep_format"
 
-Output = xr.DataArray | xr.Dataset | xr.DataTree | Sweep
+Output = xr.DataArray | xr.Dataset | xr.DataTree | Appended | Sweep
 
 
 class StoreError(Exception):
@@ -110,6 +111,9 @@ class Store:
             if isinstance(output, Sweep):
                 output.write(folder)
                 scalars = {}
+            elif isinstance(output, Appended):
+                output.write(folder)
+                scalars = scalars_of(output.head)
             else:
                 write_tree(output, folder)
                 scalars = scalars_of(output)
@@ -161,7 +165,7 @@ class Store:
         if damaged := self.damaged_file(commit, hashed=True):
             self._withdraw(commit.key, commit)
             raise StoreError(f"{damaged} is damaged; run the command again to recompute it")
-        tree = open_tree(self.path(commit))
+        tree = open_tree(self.path(commit), cache=False)
         if commit.kind == "DataArray":
             return next(iter(tree.to_dataset().values()))
         return tree.to_dataset() if commit.kind == "Dataset" else tree

@@ -32,7 +32,7 @@ class Cell:
 class Sweep:
     """Cells that form a full grid, and the attributes of their root.
 
-    A key in `nested`, or one that changes variables, shapes or coordinates, gives child nodes.
+    A key in `nested`, or one that changes variables, shapes, labels or attributes, gives children.
     """
 
     cells: Sequence[Cell]
@@ -50,13 +50,13 @@ class Sweep:
 def _layout(tree: xr.DataTree) -> Hashable:
     """What two trees must share to be stacked."""
     return frozenset(
-        (node.path, name, variable.dims, variable.shape, _coordinate_values(node, name))
+        (node.path, repr(node.attrs), name, tuple(variable.sizes.items()), _labels(node, name))
         for node in tree.subtree
         for name, variable in node.variables.items()
     )
 
 
-def _coordinate_values(node: xr.DataTree, name: Hashable) -> Hashable:
+def _labels(node: xr.DataTree, name: Hashable) -> Hashable:
     if name not in node.coords:
         return None
     values = node.variables[name].values

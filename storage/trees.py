@@ -51,16 +51,18 @@ def _nodes(output: xr.DataArray | xr.Dataset | xr.DataTree) -> dict[str, xr.Data
     raise TypeError(f"a task must return an xarray object, not {type(output).__name__}")
 
 
-def write_tree(output: xr.DataArray | xr.Dataset | xr.DataTree, path: Path) -> None:
+def write_tree(
+    output: xr.DataArray | xr.Dataset | xr.DataTree, path: Path, consolidated: bool = True
+) -> None:
     """Write a new Zarr group."""
     tree = xr.DataTree.from_dict({name: storable(node) for name, node in _nodes(output).items()})
     with consolidating():
-        tree.to_zarr(path, mode="w-", zarr_format=3, consolidated=True)
+        tree.to_zarr(path, mode="w-", zarr_format=3, consolidated=consolidated)
 
 
-def open_tree(path: Path) -> xr.DataTree:
-    """Open a Zarr group lazily."""
-    return xr.open_datatree(path, engine="zarr")
+def open_tree(path: Path, cache: bool = True) -> xr.DataTree:
+    """Open a Zarr group lazily. Without `cache`, reading a variable does not keep it in memory."""
+    return xr.open_datatree(path, engine="zarr", cache=cache)
 
 
 def scalars_of(output: xr.DataArray | xr.Dataset | xr.DataTree) -> dict[str, Any]:

@@ -1,8 +1,13 @@
 import os
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
+from experiments.catalogs import event_catalog, injection_set, read_events, read_injections
+from experiments.simulation.detection import Campaign, DetectionRule
+from experiments.simulation.sources import Population
+from tests.simulated import make_instrument, posterior_of
 from tests.support import INJECTED, MODEL, ROOT, SHARED, TRUTH
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -20,8 +25,6 @@ def shared():
 
 @pytest.fixture(scope="session")
 def gwtc3(shared):
-    from experiments.catalogs import read_events, read_injections
-
     folder = shared / "data" / "gwtc3"
     return (
         read_events(folder / "events.h5", MODEL.columns),
@@ -30,7 +33,23 @@ def gwtc3(shared):
 
 
 @pytest.fixture(scope="session")
-def small_catalog():
-    from experiments.simulation.toy import toy_events, toy_injections
+def instrument():
+    return make_instrument()
 
-    return toy_events(MODEL, TRUTH, 12, 400, seed=1), toy_injections(MODEL, INJECTED, 100_000, 1)
+
+@pytest.fixture(scope="session")
+def small_catalog(instrument):
+    """Twelve events of 400 samples, and their injections."""
+    observed = Campaign(Population(MODEL, TRUTH, 1.0), DetectionRule(), "catalog", 1)
+    found, _ = observed.search(instrument, 0, 10_000)
+    posteriors = [posterior_of(instrument, observed, found, row, 400) for row in range(12)]
+    names = (*MODEL.columns, "prior", "weight")
+    joined = {name: np.concatenate([samples[name] for samples in posteriors]) for name in names}
+    # The same terms without a weight column, which the readers' tests add themselves.
+    joined["prior"] /= joined.pop("weight")
+
+    injected = Campaign(Population(MODEL, INJECTED, 1.0), DetectionRule(), "injections", 1)
+    found, _ = injected.search(instrument, 0, 100_000)
+    columns = {name: found[name] for name in MODEL.columns}
+    columns["prior"] = MODEL.density(found, INJECTED)
+    return event_catalog(joined, [400] * 12), injection_set(columns, 100_000, 1.0)

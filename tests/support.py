@@ -19,7 +19,10 @@ _CONFIG = ModelConfig(
     **OmegaConf.to_container(OmegaConf.load(ROOT / "conf/model/power_law_peak.yaml"), resolve=True)
 )
 MODEL = build_model(_CONFIG)
-RANGES, TRUTH, INJECTED = _CONFIG.priors, _CONFIG.simulated, _CONFIG.injected
+RANGES, TRUTH = _CONFIG.priors, _CONFIG.simulated
+#: A population wide enough to cover the whole prior.
+INJECTED = TRUTH | {"alpha": 1.5, "mpp": 20, "sigpp": 15, "lam": 0.2, "mmin": 2, "mmax": 100}
+INJECTED |= {"delta_m": 0, "mu_chi": 0.4, "sigma_chi": 0.065, "xi_spin": 0.5, "lamb": -1}
 PRIORS = Priors.parse(MODEL, RANGES)
 
 

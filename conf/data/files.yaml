@@ -1,3 +1,3 @@
-# HDF5 tables (docs/data.md). With neither file, a toy catalog is simulated.
+# HDF5 tables (docs/data.md). With neither file, both are simulated.
 events: null
 injections: null

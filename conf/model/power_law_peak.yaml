@@ -38,17 +38,17 @@ simulated:
   lamb: 2.73
 
 # The population of its injections, which must cover everything that the priors allow.
+injected_components:
+  magnitude: {kind: uniform_spins}
 injected:
-  alpha: 1.5
+  alpha: 2.6
   beta: 1.1
-  mpp: 20
-  sigpp: 15
-  lam: 0.2
+  mpp: 34
+  sigpp: 6
+  lam: 0.04
   mmin: ${..components.mass.grid_min}
   mmax: ${..components.mass.grid_max}
-  delta_m: 0
-  mu_chi: 0.4
-  sigma_chi: 0.065
-  xi_spin: 0.5
-  sigma_spin: 1.5
-  lamb: -1
+  delta_m: 5
+  xi_spin: 0
+  sigma_spin: 1
+  lamb: 0.5

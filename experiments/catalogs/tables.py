@@ -2,43 +2,32 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from experiments.catalogs.columns import column_attrs
 from experiments.errors import InputError
+
+Rule = tuple[str, Callable[[np.ndarray], np.ndarray]]
 
 # Anything longer is a time in seconds, which would make the rate 3e7 times too small.
 _LONGEST_ANALYSIS_YEARS = 1e4
-
-
-class _Column(NamedTuple):
-    long_name: str
-    units: str
-    rule: str
-    holds: Callable[[np.ndarray], np.ndarray]
-
-
-def _between(long_name: str, low: float, high: float) -> _Column:
-    return _Column(long_name, "1", f"between {low} and {high}", lambda x: (x >= low) & (x <= high))
-
-
-_COLUMNS = {
-    "mass_1": _Column("source-frame primary mass", "solMass", "positive", lambda x: x > 0),
-    "mass_ratio": _Column(
-        "mass ratio", "1", "above 0 and at most 1 (m2/m1)", lambda x: (x > 0) & (x <= 1)
-    ),
-    "redshift": _Column("redshift", "1", "positive", lambda x: x > 0),
-    "a_1": _between("primary spin magnitude", 0, 1),
-    "a_2": _between("secondary spin magnitude", 0, 1),
-    "cos_tilt_1": _between("cosine of the primary tilt", -1, 1),
-    "cos_tilt_2": _between("cosine of the secondary tilt", -1, 1),
-    "prior": _Column(
-        "density the rows were drawn under", "1/solMass", "a positive density", lambda x: x > 0
-    ),
-    "weight": _Column("sample weight", "1", "zero or positive", lambda x: x >= 0),
+_POSITIVE: Rule = ("positive", lambda x: x > 0)
+_MAGNITUDE: Rule = ("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+_COSINE: Rule = ("between -1 and 1", lambda x: np.abs(x) <= 1)
+_RULES: dict[str, Rule] = {
+    "mass_1": _POSITIVE,
+    "mass_ratio": ("above 0 and at most 1 (m2/m1)", lambda x: (x > 0) & (x <= 1)),
+    "redshift": _POSITIVE,
+    "a_1": _MAGNITUDE,
+    "a_2": _MAGNITUDE,
+    "cos_tilt_1": _COSINE,
+    "cos_tilt_2": _COSINE,
+    "prior": _POSITIVE,
+    "weight": ("zero or positive", lambda x: x >= 0),
 }
 
 
@@ -52,16 +41,16 @@ def _checked_variables(
         values = np.asarray(column, float)
         if values.shape != (size,):
             raise InputError(f"column {name!r} has shape {values.shape}, but there are {size} rows")
-        known = _COLUMNS.get(name, _Column(name, "1", "finite", np.isfinite))
-        bad = np.flatnonzero(~(np.isfinite(values) & known.holds(values)))
+        rule, holds = _RULES.get(name, ("finite", np.isfinite))
+        bad = np.flatnonzero(~(np.isfinite(values) & holds(values)))
         if bad.size:
             value = values[bad[0]]
-            rule = known.rule if np.isfinite(value) else "a finite number"
+            rule = rule if np.isfinite(value) else "a finite number"
             raise InputError(
                 f"{name} is {value} at {describe_row(bad[0])}, but must be {rule} "
                 f"({bad.size} of {size} rows are affected)"
             )
-        variables[name] = (dim, values, {"long_name": known.long_name, "units": known.units})
+        variables[name] = (dim, values, column_attrs(name))
     return variables
 
 
@@ -98,6 +87,13 @@ def event_catalog(
             raise InputError(f"every weight of event {labels[totals.argmin()]} is zero")
     catalog["sample_count"] = ("event", counts, {"long_name": "number of samples", "units": "1"})
     return catalog.assign_coords(event=np.array(labels, object))
+
+
+def catalog_from_node(events: xr.Dataset, columns: Sequence[str]) -> xr.Dataset:
+    """An `event_catalog` from the `(event, draw)` arrays of a result's `events` node."""
+    flat = {name: events[name].values.ravel() for name in (*columns, "prior", "weight")}
+    counts = np.full(events.sizes["event"], events.sizes["draw"])
+    return event_catalog(flat, counts, list(map(str, events["event"].values)))
 
 
 def injection_set(

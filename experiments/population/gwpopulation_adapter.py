@@ -28,6 +28,8 @@ def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -
                 parts.append(mass(grid_min, grid_max, normalization_shape=mass_grid))
             case components.BetaSpins():
                 parts.append(models.spin.iid_spin_magnitude_beta)
+            case components.UniformSpins():
+                pass
             case components.TiltMixture():
                 parts.append(models.spin.iid_spin_orientation_gaussian_isotropic)
             case components.PowerLawRedshift(z_max, cosmology):

@@ -14,6 +14,8 @@ from experiments.errors import InputError
 from experiments.population.components import Component, Parameter, PowerLawRedshift
 from experiments.population.components.base import Samples, Values
 
+_SLAB = 8192
+
 
 @dataclass(frozen=True)
 class Model:
@@ -83,8 +85,16 @@ class Model:
         """The normalised density of the samples at one hyperparameter point, in float64."""
         columns = {name: np.asarray(samples[name], float) for name in self.columns}
         values = {name: np.float64(point[name]) for name in self.parameters}
-        with jax.enable_x64():
-            return np.asarray(_density(self, self.ln_base(columns), self.features(columns), values))
+        result = np.empty(np.size(columns[self.columns[0]]))
+        # In slabs of one size, so that other samples compile nothing.
+        for start in range(0, result.size, _SLAB):
+            rows = slice(start, start + _SLAB)
+            slab = {name: np.resize(column[rows], _SLAB) for name, column in columns.items()}
+            ln_base = self.ln_base(slab) + np.zeros(_SLAB)
+            with jax.enable_x64():
+                computed = np.asarray(_density(self, ln_base, self.features(slab), values))
+            result[rows] = computed[: result[rows].size]
+        return result
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
         """Independent sources at one hyperparameter point."""

@@ -47,7 +47,7 @@ class Priors:
         priors = cls(tuple(ranges))
         trial = priors.points(np.random.default_rng(0).random((_TRIAL_POINTS, priors.dimensions)))
         for part in model.components:
-            if Model((part,)).allows(trial).sum() < _FEWEST_ALLOWED:
+            if Model((part,)).allows(trial).mean() * _TRIAL_POINTS < _FEWEST_ALLOWED:
                 raise InputError(f"{key} leaves almost no point with {part.constraint}")
         return priors
 

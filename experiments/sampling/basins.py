@@ -54,7 +54,8 @@ class Basins:
         depth: float,
     ) -> "Basins":
         """The basins among new points. One whose summit is `depth` below the highest is merged."""
-        labels, elite = self.label(points), []
+        labels = self.label(points)
+        elite: list[int] = []
         for basin in range(self.summits.size):
             rows = np.flatnonzero(labels == basin)
             count = min(_ELITE_SHARE * rows.size, _MOST_ELITE / self.summits.size)

@@ -1,1 +1,1 @@
-"""Simulated catalogs and injections."""
+"""Detectors, waveforms, SNRs, injections and mock catalogs. LAL and PyCBC load on first use."""

@@ -9,7 +9,7 @@ from experiments.config import Config
 from experiments.errors import InputError
 from orchestrator import Runner, Task
 
-_STUDIES = ("fit",)
+_STUDIES = ("fit", "injections", "pe")
 
 
 class Study(Protocol):
@@ -19,7 +19,7 @@ class Study(Protocol):
         """Check the config, before anything runs, and return what `run` needs."""
 
     async def run(self, plan: Any, runner: Runner) -> Task:
-        """Await whatever tasks are needed, and return the one whose tree is the result."""
+        """Await the tasks that decide what else runs, and return the one that gives the result."""
 
     def headline(self, scalars: dict[str, Any]) -> str:
         """One line on a result."""

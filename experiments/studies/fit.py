@@ -1,29 +1,59 @@
 """`study=fit`: one population fit."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from experiments.catalogs import catalog_from_node
 from experiments.config import Config
-from experiments.population import fit_population
-from experiments.studies.inputs import input_tasks
+from experiments.population import FitSettings, fit_population
+from experiments.sampling import Checkpoint
+from experiments.studies import pe
+from experiments.studies.reading import reading_tasks
 from experiments.studies.settings import fit_settings
+from experiments.studies.simulation_plan import SimulationPlan
 from orchestrator import Runner, Task, TaskType
 
+
+def _fit_simulated(
+    settings: FitSettings, catalog: xr.DataTree, injections: xr.DataTree, checkpoint: Checkpoint
+) -> xr.DataTree:
+    events = catalog_from_node(catalog["events"].to_dataset(), settings.model.columns)
+    tree = fit_population(settings, events, injections["injections"].to_dataset(), checkpoint)
+    summary, failures = catalog["summary"].to_dataset(), "waveform_failures"
+    both = summary[failures].copy(data=summary[failures] + injections["summary"][failures])
+    tree["summary"] = summary.assign({failures: both})
+    return tree
+
+
 FIT = TaskType("fit", 1, fit_population, resource="gpu", resumable=True)
+FIT_SIMULATED = replace(FIT, name="fit_simulated", function=_fit_simulated)
 
 
-def plan(config: Config) -> Task:
-    """The fit, with the tasks that supply its data."""
+@dataclass(frozen=True)
+class FitPlan:
+    """A fit's settings, and where its data come from."""
+
+    settings: FitSettings
+    data: tuple[Task, Task] | SimulationPlan
+
+
+def plan(config: Config) -> FitPlan:
+    """Fit the user's files or, without any, a simulation."""
     settings = fit_settings(config)
-    return FIT(settings, *input_tasks(config, settings.model))
+    if config.data.events is None and config.data.injections is None:
+        return FitPlan(settings, SimulationPlan.of(config))
+    return FitPlan(settings, reading_tasks(config.data, settings.model.columns))
 
 
-async def run(plan: Task, runner: Runner) -> Task:
-    """Run the fit."""
-    await runner.run(plan)
-    return plan
+async def run(plan: FitPlan, runner: Runner) -> Task:
+    """The fit, on the tasks that supply its data."""
+    if isinstance(plan.data, SimulationPlan):
+        events = await plan.data.events(runner)
+        return FIT_SIMULATED(plan.settings, events, await plan.data.injections(runner))
+    return FIT(plan.settings, *plan.data)
 
 
 def headline(scalars: dict[str, Any]) -> str:
@@ -31,8 +61,9 @@ def headline(scalars: dict[str, Any]) -> str:
     fit = {name.removeprefix("diagnostics/"): value for name, value in scalars.items()}
     if not fit["converged"]:
         return f"NOT CONVERGED: {fit['problems']}. Raise sampler.max_calls"
+    simulated = f"on {pe.headline(scalars)}\n  " if "summary/pe" in scalars else ""
     return (
-        f"ln Z = {fit['ln_evidence']:.2f} +- {fit['ln_evidence_error']:.2f}, "
+        f"{simulated}ln Z = {fit['ln_evidence']:.2f} +- {fit['ln_evidence_error']:.2f}, "
         f"{fit['effective_samples']:.0f} effective samples; a 10% tighter cut would remove "
         f"{fit['cut_edge_fraction']:.0%} of the posterior"
     )

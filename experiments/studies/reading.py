@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import xarray as xr
 
 from experiments.catalogs import read_events, read_injections
+from experiments.config import DataConfig
 from experiments.errors import InputError
-from orchestrator import InputFile, TaskType
+from orchestrator import InputFile, Task, TaskType
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,13 @@ class TableFile:
     file: InputFile
     columns: tuple[str, ...]
 
-    @classmethod
-    def named_by(cls, key: str, path: str, columns: tuple[str, ...]) -> "TableFile":
-        """The file that a config key names."""
-        try:
-            return cls(InputFile.at(path), tuple(sorted(columns)))
-        except OSError as error:
-            raise InputError(f"{key}: cannot read {path}: {error.strerror}") from error
+
+def input_file(key: str, path: str) -> InputFile:
+    """The file that a config key names."""
+    try:
+        return InputFile.at(path)
+    except OSError as error:
+        raise InputError(f"{key}: cannot read {path}: {error.strerror}") from error
 
 
 def _read_events(table: TableFile) -> xr.Dataset:
@@ -35,3 +36,15 @@ def _read_injections(table: TableFile) -> xr.Dataset:
 
 READ_EVENTS = TaskType("read_events", 1, _read_events)
 READ_INJECTIONS = TaskType("read_injections", 1, _read_injections)
+
+
+def reading_tasks(data: DataConfig, columns: tuple[str, ...]) -> tuple[Task, Task]:
+    """The tasks that read the events and the injections."""
+    if data.events is None or data.injections is None:
+        missing = "data.events" if data.events is None else "data.injections"
+        raise InputError(f"{missing} is missing: a fit needs both events and injections")
+    columns = tuple(sorted(columns))
+    return (
+        READ_EVENTS(TableFile(input_file("data.events", data.events), columns)),
+        READ_INJECTIONS(TableFile(input_file("data.injections", data.injections), columns)),
+    )

@@ -26,10 +26,10 @@ def _chosen(key: str, options: Mapping[str, type[T]], kind: Any) -> type[T]:
     return options[kind]
 
 
-def _active(key: str, options: Mapping[str, type[T]], group: Any) -> T:
-    """The chosen option with only its own settings, so that the others stay out of task keys."""
-    chosen: Any = _chosen(key, options, group.kind)
-    return chosen(**{field.name: getattr(group, field.name) for field in fields(chosen)})
+def active_settings(settings: type[T], group: Any) -> T:
+    """Only those values of a group that `settings` takes, so that the others stay out of keys."""
+    declared: Any = settings
+    return settings(**{field.name: getattr(group, field.name) for field in fields(declared)})
 
 
 def build_model(config: ModelConfig) -> Model:
@@ -60,8 +60,8 @@ def fit_settings(config: Config) -> FitSettings:
     return FitSettings(
         model=model,
         priors=Priors.parse(model, config.model.priors),
-        cut=_active("cut", CUTS, config.cut),
-        sampler=_active("sampler", SAMPLERS, config.sampler),
+        cut=active_settings(_chosen("cut", CUTS, config.cut.kind), config.cut),
+        sampler=active_settings(_chosen("sampler", SAMPLERS, config.sampler.kind), config.sampler),
         likelihood=config.likelihood.kind,
         draws=config.sampler.draws,
         seed=config.seed,

@@ -1,11 +1,12 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import xarray as xr
 
-from storage import Failure, Store, StoreError, list_runs, open_results, record_run
+from storage import Appended, Failure, Store, StoreError, list_runs, open_results, record_run
 
 RESULT = xr.Dataset(
     {"x": ("row", [0.0, np.nan, 2.5], {"units": "s"}), "n": 3, "zeros": ("row", [0, 0, 0])},
@@ -30,6 +31,7 @@ def test_scalars_reach_the_marker(store):
     assert store.find("key").scalars == {"node/n": 3}
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_of_racing_attempts_exactly_one_counts(store):
     def attempt(number):
         return store.commit("key", xr.Dataset({"x": ("row", np.full(1000, number))}), {})
@@ -98,3 +100,14 @@ def test_other_folders_and_later_formats_are_left_alone(tmp_path, store):
     (store.root / "zarr.json").write_text(json.dumps({"attributes": {"gwsweep_format": 99}}))
     with pytest.raises(StoreError, match="format version 99"):
         Store(store.root)
+
+
+def test_a_result_written_piece_by_piece(store, monkeypatch):
+    monkeypatch.setattr("storage.appended.CHUNK_VALUES", 7)
+    whole = xr.Dataset({"x": ("row", np.arange(30.0), {"units": "s"})}, attrs={"total": 99})
+    pieces = (whole.isel(row=slice(*ends)) for ends in pairwise([0, 0, 3, 12, 13, 13, 28, 30]))
+    head = xr.DataTree.from_dict({"summary": RESULT})
+    commit = store.commit("key", Appended(head, "long", "row", pieces), {})
+    assert commit.scalars == {"summary/n": 3}
+    expected = xr.DataTree.from_dict({"summary": RESULT, "long": whole})
+    xr.testing.assert_identical(store.open(commit).load(), expected)

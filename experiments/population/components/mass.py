@@ -160,19 +160,25 @@ class PowerLawPeak(Component):
         def taper(mass: np.ndarray) -> np.ndarray:
             return expit(shapes.taper_logit(mass, mmin, inverse_width))
 
+        top = self.grid_max if point["lam"] else point["mmax"]
+        if taper(np.array(min(top, max(point["mmax"], point["mpp"])))) < 1e-3:
+            raise InputError(f"the taper leaves almost no masses to draw at {dict(point)}")
         mass_1, mass_2 = np.empty(size), np.empty(size)
         pending = np.arange(size)
         while count := pending.size:
-            peak = shapes.draw_truncated_normal(
-                rng, point["mpp"], point["sigpp"], mmin, self.grid_max, count
+            in_peak = rng.random(count) < point["lam"]
+            peak, power_law = pending[in_peak], pending[~in_peak]
+            mass_1[peak] = shapes.draw_truncated_normal(
+                rng, point["mpp"], point["sigpp"], mmin, self.grid_max, peak.size
             )
-            power_law = shapes.draw_power_law(
-                rng, -point["alpha"], mmin, np.full(count, point["mmax"])
+            mass_1[power_law] = shapes.draw_power_law(
+                rng, -point["alpha"], mmin, point["mmax"], power_law.size
             )
-            mass_1[pending] = np.where(rng.random(count) < point["lam"], peak, power_law)
             pending = pending[rng.random(count) >= taper(mass_1[pending])]
-        pending = np.arange(size)
+        pending, highest_taper = np.arange(size), taper(mass_1)
         while count := pending.size:
-            mass_2[pending] = shapes.draw_power_law(rng, point["beta"], mmin, mass_1[pending])
-            pending = pending[rng.random(count) * taper(mass_1[pending]) >= taper(mass_2[pending])]
+            mass_2[pending] = shapes.draw_power_law(
+                rng, point["beta"], mmin, mass_1[pending], count
+            )
+            pending = pending[rng.random(count) * highest_taper[pending] >= taper(mass_2[pending])]
         return {"mass_1": mass_1, "mass_ratio": np.minimum(mass_2 / mass_1, 1)}

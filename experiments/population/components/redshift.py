@@ -1,8 +1,8 @@
 """Redshift distributions, which also turn a number of events into a merger rate."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,29 +10,10 @@ import numpy as np
 
 from experiments.errors import InputError
 from experiments.population.components.base import Component, Parameter, Samples, Values
+from experiments.population.cosmology import Z_TOP, cosmology_named
 
 _QUADRATURE_ORDER = 64
-_CHEBYSHEV_DEGREE = 24
-_DRAW_NODES = 2**15
-
-
-@cache
-def _volume_per_z_squared(cosmology: str, z_max: float) -> Callable[[np.ndarray], np.ndarray]:
-    """(dVc/dz) / z^2 over the whole sky in Gpc^3, as a polynomial in ln(1 + z)."""
-    # Astropy takes over a second to import, and a finished run never needs it.
-    import astropy.cosmology
-
-    if cosmology not in astropy.cosmology.available:
-        raise InputError(
-            f"unknown cosmology {cosmology!r}; choose from {', '.join(astropy.cosmology.available)}"
-        )
-
-    def exact(ln_stretch: np.ndarray) -> np.ndarray:
-        redshift = np.expm1(ln_stretch)
-        volume = getattr(astropy.cosmology, cosmology).differential_comoving_volume(redshift)
-        return 4 * np.pi * volume.to_value("Gpc3/sr") / redshift**2
-
-    return np.polynomial.Chebyshev.interpolate(exact, _CHEBYSHEV_DEGREE, [0, np.log1p(z_max)])
+_DRAW_NODES = 2**12
 
 
 @dataclass(frozen=True)
@@ -46,8 +27,8 @@ class PowerLawRedshift(Component):
     cosmology: str = "Planck15"
 
     def __post_init__(self) -> None:
-        if not 0 < self.z_max < np.inf:
-            raise InputError(f"z_max must be positive and finite, got {self.z_max}")
+        if not 0 < self.z_max <= Z_TOP:
+            raise InputError(f"z_max must be above 0 and at most {Z_TOP:g}, got {self.z_max}")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -58,16 +39,15 @@ class PowerLawRedshift(Component):
         return {"lamb": Parameter("power-law index of the merger rate in 1 + z")}
 
     def _volume_element(self, redshift: np.ndarray) -> np.ndarray:
-        smooth = _volume_per_z_squared(self.cosmology, self.z_max)
-        return redshift**2 * smooth(np.log1p(redshift))
+        return cosmology_named(self.cosmology).volume_element(redshift)
 
-    def spacetime_volume(self, point: Values) -> jax.Array:
-        """Mergers per year up to `z_max`, for a local rate of 1 per Gpc^3 and year."""
+    def spacetime_volume(self, point: Values) -> Any:
+        """Mergers a year up to `z_max` at a local rate of 1 / Gpc^3 / yr (NumPy or JAX)."""
         nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_ORDER)
         half = np.log1p(self.z_max) / 2
         ln_stretch = half * (nodes + 1)
         weights = half * weights * self._volume_element(np.expm1(ln_stretch))
-        return jnp.sum(weights * jnp.exp(point["lamb"] * ln_stretch))
+        return (weights * np.exp(ln_stretch) ** point["lamb"]).sum()
 
     def ln_base(self, samples: Samples) -> np.ndarray:
         redshift = samples["redshift"]
@@ -84,10 +64,15 @@ class PowerLawRedshift(Component):
         return constants["power"] * features["ln_stretch"] - constants["ln_norm"], 1.0
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        # The density is smooth and non-zero in z^3, so linear inversion holds down to z = 0.
-        nodes = np.linspace(0, self.z_max, _DRAW_NODES)
-        middles = (nodes[1:] + nodes[:-1]) / 2
-        density = self._volume_element(middles) / middles**2 * (1 + middles) ** (point["lamb"] - 1)
-        cumulative = np.append(0, np.cumsum(density * np.diff(nodes**3)))
-        cubes = np.interp(rng.random(size) * cumulative[-1], cumulative, nodes**3)
-        return {"redshift": np.cbrt(cubes)}
+        quantiles = _cube_quantiles(self, point["lamb"])
+        return {"redshift": np.cbrt(np.interp(rng.random(size), *quantiles))}
+
+
+@lru_cache(maxsize=8)
+def _cube_quantiles(component: PowerLawRedshift, lamb: float) -> tuple[np.ndarray, np.ndarray]:
+    """The distribution of z^3, which is smooth enough for linear inversion down to z = 0."""
+    nodes = np.linspace(0, component.z_max, _DRAW_NODES)
+    middles = (nodes[1:] + nodes[:-1]) / 2
+    density = component._volume_element(middles) / middles**2 * (1 + middles) ** (lamb - 1)
+    cumulative = np.append(0, np.cumsum(density * np.diff(nodes**3)))
+    return cumulative / cumulative[-1], nodes**3

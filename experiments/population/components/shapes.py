@@ -35,9 +35,9 @@ def power_law_integral(index: Any, low: Any, high: Any) -> jax.Array:
     return low ** (index + 1) * ln_range * jnp.where(x == 0, 1, jnp.expm1(x) / x)
 
 
-def draw_power_law(rng: np.random.Generator, index: float, low: float, high: np.ndarray) -> Any:
-    """One draw of x^index for each upper limit."""
-    unit = rng.random(high.shape)
+def draw_power_law(rng: np.random.Generator, index: float, low: float, high: Any, size: int) -> Any:
+    """Draws of x^index, below one upper limit or one each."""
+    unit = rng.random(size)
     ln_range = np.log(high / low)
     if index == -1:
         return low * np.exp(unit * ln_range)

@@ -67,6 +67,31 @@ class BetaSpins(Component):
 
 
 @dataclass(frozen=True)
+class UniformSpins(Component):
+    """Both magnitudes uniform between 0 and 1: p(a) = 1."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("a_1", "a_2")
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {}
+
+    def features(self, samples: Samples) -> dict[str, np.ndarray]:
+        return {}
+
+    def constants(self, point: Values) -> Values:
+        return {}
+
+    def terms(self, features: Values, constants: Values) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+        return {name: rng.random(size) for name in self.columns}
+
+
+@dataclass(frozen=True)
 class TiltMixture(Component):
     """Each binary is isotropic, or has both spins near alignment.
 

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /model: threshold_paper
+
+study:
+  kind: injections

@@ -1,0 +1,135 @@
+"""An upper bound on each source's optimal SNR that needs no waveform.
+
+A source is at most as loud as one of the same masses whose spins, of the same sizes, are
+aligned with its orbit, seen from the best direction that its precession can offer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from experiments.population.components.base import Samples
+from experiments.simulation.waveforms import Waveform, detector_frame_masses
+
+# Their amplitude falls away from face-on in a known way. Any other gets no credit for inclination.
+_QUADRUPOLE_ONLY = {"IMRPhenomXP", "IMRPhenomXAS", "IMRPhenomD", "IMRPhenomPv2", "TaylorF2"}
+# Margins for interpolation and, with higher modes, for the orientations that were not tabulated.
+_QUADRUPOLE_MARGIN, _GENERAL_MARGIN = 1.04, 1.35
+# Evenly spaced nodes: ln(detector-frame total mass), ln(mass ratio) and both spin magnitudes.
+_LOWEST = np.array([np.log(4.0), np.log(0.01), 0.0, 0.0])
+_HIGHEST = np.array([np.log(2000.0), 0.0, 1.0, 1.0])
+_FINE_NODES, _SPARSE_NODES = (96, 14, 6, 3), (40, 8, 3, 2)
+_TOP_SPIN, _LIGHTEST = 0.999, 2.0
+_LN_SILENT, _LN_UNKNOWN = -30.0, 300.0
+# The orbital angular momentum at merger, over eta M^2, is above this.
+_LEAST_ORBITAL_MOMENTUM = 2.5
+
+
+def plain_sources(
+    total_mass: np.ndarray, mass_ratio: Any, a_1: Any, a_2: Any, theta_jn: float, phase: float = 0.0
+) -> dict[str, np.ndarray]:
+    """Sources at 1 Mpc, without redshift, whose spins are aligned."""
+    values = {
+        "mass_1": total_mass / (1 + mass_ratio),
+        "mass_ratio": mass_ratio,
+        "a_1": a_1,
+        "a_2": a_2,
+        "theta_jn": theta_jn,
+        "phase": phase,
+        **dict.fromkeys(("cos_tilt_1", "cos_tilt_2", "luminosity_distance"), 1.0),
+        **dict.fromkeys(("redshift", "phi_12", "phi_jl"), 0.0),
+    }
+    return {name: value + np.zeros(total_mass.size) for name, value in values.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Ceiling:
+    """ln of the largest SNR at 1 Mpc for a unit antenna pattern, per detector and node."""
+
+    ln_snrs: np.ndarray
+    waveform: Waveform
+
+    @classmethod
+    def tabulate(
+        cls,
+        snrs: Callable[[Samples, np.ndarray], np.ndarray],
+        detectors: int,
+        waveform: Waveform,
+        quick: bool,
+    ) -> "Ceiling":
+        """Tabulate with `snrs(sources, antenna patterns)`. Where it fails, nothing is ruled out."""
+        quadrupole = waveform.approximant in _QUADRUPOLE_ONLY
+        shape = _FINE_NODES if quadrupole and quick else _SPARSE_NODES
+        axes = map(np.linspace, _LOWEST, _HIGHEST, shape)
+        ln_mass, ln_ratio, a_1, a_2 = (grid.ravel() for grid in np.meshgrid(*axes, indexing="ij"))
+        # A lighter companion is quieter, and its signal too long to be worth generating.
+        ratio = np.clip(np.exp(ln_ratio), _LIGHTEST / (np.exp(ln_mass) - _LIGHTEST), 1)
+        binary = np.exp(ln_mass), ratio, a_1.clip(0, _TOP_SPIN), a_2.clip(0, _TOP_SPIN)
+        views = [(0.0, 0.0)] if quadrupole else [(0.0, 0.0), (0.7, 0.0), (1.3, 2.0)]
+        plus_only = np.broadcast_to([1.0, 0.0], (ln_mass.size, detectors, 2))
+        loudest = np.max([snrs(plain_sources(*binary, *view), plus_only) for view in views], axis=0)
+        with np.errstate(divide="ignore"):
+            table = np.nan_to_num(np.log(loudest), nan=_LN_UNKNOWN, neginf=_LN_SILENT)
+        table = table.T.reshape(detectors, *shape)
+        for spin_axis in (3, 4):
+            table = np.maximum.accumulate(table, axis=spin_axis)
+        return cls(table, waveform)
+
+    @cached_property
+    def _widened(self) -> np.ndarray:
+        """Where the SNR plunges with mass, interpolation would undercut it: use the node before."""
+        table = self.ln_snrs.copy()
+        table[:, 1:] = np.maximum(table[:, 1:], table[:, :-1])
+        quadrupole = self.waveform.approximant in _QUADRUPOLE_ONLY
+        return table + np.log(_QUADRUPOLE_MARGIN if quadrupole else _GENERAL_MARGIN)
+
+    def best_case(self, sources: Samples) -> np.ndarray:
+        """The network SNR of equal masses with maximal spins, face-on above every detector.
+
+        This is the cut of arXiv:2510.06220, which is no bound on the observed SNR.
+        """
+        return self._by_total_mass(self.ln_snrs[:, :, -1, -1, -1], sources)
+
+    def rough(self, sources: Samples) -> np.ndarray:
+        """A bound on the network SNR from the total mass and distance alone."""
+        return self._by_total_mass(self._widened.max(axis=(2, 3, 4)), sources)
+
+    def _by_total_mass(self, ln_snrs: np.ndarray, sources: Samples) -> np.ndarray:
+        network = np.logaddexp.reduce(2 * ln_snrs) / 2
+        position = self._positions(np.log(sum(detector_frame_masses(sources))), 0)
+        node = np.clip(position.astype(int), 0, network.size - 2)
+        ln_snr = network[node] + (position - node) * np.diff(network)[node]
+        ln_snr[(position < 0) | (position > network.size - 1)] = _LN_UNKNOWN
+        return np.exp(ln_snr) / sources["luminosity_distance"]
+
+    def _positions(self, values: np.ndarray, axis: int) -> np.ndarray:
+        nodes = self.ln_snrs.shape[axis + 1]
+        return (values - _LOWEST[axis]) * ((nodes - 1) / (_HIGHEST[axis] - _LOWEST[axis]))
+
+    def tight(self, sources: Samples, patterns: np.ndarray) -> np.ndarray:
+        """A bound per source and detector."""
+        from scipy.ndimage import map_coordinates
+
+        total_mass = sum(detector_frame_masses(sources))
+        values = np.log(total_mass), np.log(sources["mass_ratio"]), sources["a_1"], sources["a_2"]
+        positions = np.array([self._positions(value, axis) for axis, value in enumerate(values)])
+        positions[1:] *= 1 - 1e-12
+        ln_snrs = [map_coordinates(t, positions, order=1, cval=_LN_UNKNOWN) for t in self._widened]
+        scale = 1 / sources["luminosity_distance"]
+        if self.waveform.approximant in _QUADRUPOLE_ONLY:
+            scale *= _best_view(sources)
+        return (np.exp(ln_snrs) * scale).T * np.hypot(patterns[..., 0], patterns[..., 1])
+
+
+def _best_view(sources: Samples) -> np.ndarray:
+    """The largest (1 + cos^2 inclination) / 2 that precession can bring about."""
+    ratio = sources["mass_ratio"]
+    spins = sources["a_1"], sources["a_2"] * ratio**2
+    cosines = sources["cos_tilt_1"], sources["cos_tilt_2"]
+    along = _LEAST_ORBITAL_MOMENTUM * ratio + spins[0] * cosines[0] + spins[1] * cosines[1]
+    across = spins[0] * np.sqrt(1 - cosines[0] ** 2) + spins[1] * np.sqrt(1 - cosines[1] ** 2)
+    from_face_on = np.pi / 2 - np.abs(sources["theta_jn"] - np.pi / 2)
+    return (1 + np.cos(np.maximum(from_face_on - np.arctan2(across, along), 0)) ** 2) / 2

@@ -1,0 +1,105 @@
+"""A network of detectors: noise spectra, geometry and antenna patterns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from experiments.errors import InputError
+from experiments.population.components.base import Samples
+
+#: The spacing of stored spectra, which is that of the shortest signal segment.
+FREQUENCY_STEP = 1 / 16
+
+#: The GPS time at which observing starts: the beginning of O4.
+START_TIME = 1368975618.0
+
+# Greenwich mean sidereal time is linear in GPS time after the last leap second, in 2017.
+_SIDEREAL_AT_START = 1.86671590792065
+_SIDEREAL_RATE = 7.292115855426926e-05
+_SPEED_OF_LIGHT = 299792458.0
+
+
+def band(f_low: float, f_high: float, step: float = FREQUENCY_STEP) -> np.ndarray:
+    """The frequencies of a segment that lie in f_low <= f < f_high."""
+    return np.arange(np.ceil(f_low / step), np.ceil(f_high / step)) * step
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Detectors by name, with PSDs on `frequencies`, response tensors and locations in metres."""
+
+    names: tuple[str, ...]
+    frequencies: np.ndarray
+    psds: np.ndarray
+    responses: np.ndarray
+    locations: np.ndarray
+
+    @classmethod
+    def of(cls, frequencies: np.ndarray, psds: Mapping[str, np.ndarray]) -> "Network":
+        """Place spectra at the sites that PyCBC knows by these names."""
+        import pycbc.detector
+
+        if unknown := psds.keys() - (known := set(pycbc.detector.get_available_detectors())):
+            raise InputError(
+                f"detectors.sites: unknown detector {min(unknown)}; choose from "
+                f"{', '.join(sorted(known))}"
+            )
+        sites = [pycbc.detector.Detector(name, reference_time=None) for name in psds]
+        return cls(
+            tuple(psds),
+            frequencies,
+            np.array(list(psds.values())),
+            np.array([site.response for site in sites], float),
+            np.array([site.location for site in sites], float),
+        )
+
+    def to_dataset(self) -> xr.Dataset:
+        """The network as labelled arrays."""
+
+        def attrs(long_name: str, units: str) -> dict[str, str]:
+            return {"long_name": long_name, "units": units}
+
+        return xr.Dataset(
+            {
+                "psd": (("detector", "frequency"), self.psds, attrs("noise spectrum", "1/Hz")),
+                "response": (("detector", "i", "j"), self.responses, attrs("response tensor", "1")),
+                "location": (("detector", "i"), self.locations, attrs("Earth-fixed position", "m")),
+            },
+            {"detector": list(self.names), "frequency": self.frequencies},
+        )
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Network":
+        """The inverse of `to_dataset`."""
+        arrays = (dataset[name].values for name in ("frequency", "psd", "response", "location"))
+        return cls(tuple(map(str, dataset["detector"].values)), *map(np.asarray, arrays))
+
+    def psds_at(self, frequencies: np.ndarray) -> np.ndarray:
+        """The spectra on other frequencies of the band, shaped (detector, frequency)."""
+        return np.array([np.interp(frequencies, self.frequencies, psd) for psd in self.psds])
+
+    def antenna_patterns(self, sources: Samples) -> np.ndarray:
+        """The responses to both polarisations, shaped (source, detector, 2)."""
+        longitude = _longitude(sources)
+        cos_lon, sin_lon = np.cos(longitude), np.sin(longitude)
+        cos_dec, sin_dec = np.cos(sources["dec"]), np.sin(sources["dec"])
+        west = np.array([sin_lon, -cos_lon, np.zeros_like(cos_lon)])
+        north = np.array([-sin_dec * cos_lon, -sin_dec * sin_lon, cos_dec])
+        on_west, on_north = self.responses @ west, self.responses @ north
+        plus = np.sum(west * on_west - north * on_north, axis=1)
+        cross = 2 * np.sum(west * on_north, axis=1)
+        cos_psi, sin_psi = np.cos(2 * sources["psi"]), np.sin(2 * sources["psi"])
+        return np.array([plus * cos_psi + cross * sin_psi, cross * cos_psi - plus * sin_psi]).T
+
+    def delays(self, sources: Samples) -> np.ndarray:
+        """Arrival times after the geocentre's, shaped (source, detector)."""
+        longitude, dec = _longitude(sources), sources["dec"]
+        towards = [np.cos(dec) * np.cos(longitude), np.cos(dec) * np.sin(longitude), np.sin(dec)]
+        return -(self.locations @ np.array(towards)).T / _SPEED_OF_LIGHT
+
+
+def _longitude(sources: Samples) -> np.ndarray:
+    sidereal = _SIDEREAL_AT_START + _SIDEREAL_RATE * (sources["geocent_time"] - START_TIME)
+    return (sources["ra"] - sidereal) % (2 * np.pi)

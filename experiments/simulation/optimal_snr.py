@@ -1,0 +1,104 @@
+"""Optimal SNRs from a few dozen frequencies instead of a segment's tens of thousands.
+
+The power |h|^2 is smooth, so a spline through a coarse grid stands in for it, while the weights
+of that grid integrate the full noise spectrum. The grid is refined for each source until the
+power is resolved.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from experiments.population.components.base import Samples
+from experiments.simulation.network import Network, band
+from experiments.simulation.waveforms import (
+    SOLAR_MASS_SECONDS,
+    Waveform,
+    detector_frame_masses,
+    rows_of,
+)
+
+_GRID_SIZES = (56, 168, 672, 2688)
+# The weighted fourth differences of the power, relative to the power, that count as resolved.
+_ROUGHNESS = 0.06
+# No approximant has power above this frequency in units of the total mass.
+_HIGHEST_MASS_FREQUENCY = 0.35
+_VALUES_PER_PASS = 2**16
+
+
+def _projected_power(patterns: np.ndarray, polarisations: np.ndarray) -> np.ndarray:
+    """|F+ h+ + Fx hx|^2, shaped (source, detector, frequency)."""
+    squares = np.square(patterns @ polarisations.view(float))
+    return squares[..., ::2] + squares[..., 1::2]
+
+
+def _passes(rows: np.ndarray, frequency_count: int) -> list[np.ndarray]:
+    return np.array_split(rows, min(rows.size, rows.size * frequency_count // _VALUES_PER_PASS + 1))
+
+
+def segment_snrs(
+    network: Network, waveform: Waveform, sources: Samples, patterns: np.ndarray
+) -> np.ndarray:
+    """Optimal SNRs from every frequency of each source's segment, shaped (source, detector)."""
+    squares, durations = np.empty(patterns.shape[:2]), waveform.duration(sources)
+    for duration in np.unique(durations):
+        weights = (
+            4 / duration / network.psds_at(band(waveform.f_low, waveform.f_high, 1 / duration))
+        )
+        for rows in _passes(np.flatnonzero(durations == duration), weights.shape[1]):
+            polarisations = waveform.on_segment(rows_of(sources, rows), duration)
+            power = _projected_power(patterns[rows], polarisations)
+            squares[rows] = np.einsum("sdf,df->sd", power, weights)
+    return np.sqrt(squares)
+
+
+def coarse_snrs(
+    network: Network,
+    waveform: Waveform,
+    sources: Samples,
+    patterns: np.ndarray,
+    refine: bool = True,
+) -> np.ndarray:
+    """As `segment_snrs`, hundreds of times faster, for approximants that take any frequencies.
+
+    Without `refine`, beats between higher modes can leave errors of a few per cent.
+    """
+    snrs = np.empty(patterns.shape[:2])
+    highest = _HIGHEST_MASS_FREQUENCY / (sum(detector_frame_masses(sources)) * SOLAR_MASS_SECONDS)
+    # Heavy sources get a grid that ends early, in steps of half an octave.
+    steps = np.floor(2 * np.log2(waveform.f_high / np.clip(highest, 2 * waveform.f_low, None)))
+    tops = waveform.f_high * 2 ** (-np.maximum(steps, 0) / 2)
+    pending = np.ones(len(snrs), bool)
+    for size in _GRID_SIZES:
+        for top in np.unique(tops[pending]):
+            nodes, weights = _quadrature(network, top, size)
+            for rows in _passes(np.flatnonzero(pending & (tops == top)), size):
+                polarisations = waveform.at_frequencies(rows_of(sources, rows), nodes)
+                power = _projected_power(patterns[rows], polarisations * nodes ** (7 / 6))
+                squares = np.einsum("sdf,df->sd", power, weights)
+                wiggles = np.abs(np.diff(power, 4))
+                roughness = np.einsum("sdf,df->s", wiggles, np.abs(weights[:, 2:-2]))
+                snrs[rows] = np.sqrt(np.maximum(squares, 0))
+                pending[rows] = refine & (roughness > _ROUGHNESS * squares.sum(axis=1))
+    if pending.any():
+        snrs[pending] = segment_snrs(
+            network, waveform, rows_of(sources, pending), patterns[pending]
+        )
+    return snrs
+
+
+@lru_cache(maxsize=128)
+def _quadrature(network: Network, top: float, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies, and per detector the weights that turn f^(7/3) |h|^2 there into SNR^2."""
+    from scipy.interpolate import BSpline
+    from scipy.sparse.linalg import spsolve
+
+    inside = network.frequencies <= top
+    frequencies = network.frequencies[inside]
+    step, ln_frequencies = frequencies[1] - frequencies[0], np.log(frequencies)
+    nodes = np.linspace(ln_frequencies[0], ln_frequencies[-1], size)
+    knots = np.r_[[nodes[0]] * 4, nodes[2:-2], [nodes[-1]] * 4]
+    full_weights = 4 * step * frequencies ** (-7 / 3) / network.psds[:, inside]
+    per_spline = BSpline.design_matrix(ln_frequencies, knots, 3).T @ full_weights.T
+    weights = spsolve(BSpline.design_matrix(nodes, knots, 3).T, per_spline)
+    return np.exp(nodes), np.ascontiguousarray(weights.reshape(size, -1).T)

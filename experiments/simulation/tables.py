@@ -1,0 +1,114 @@
+"""Found sources as labelled arrays: packed shards, injection sets and mock catalogs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.catalogs.columns import column_attrs
+from experiments.errors import InputError
+from experiments.simulation.detection import COUNTS, Campaign
+from experiments.simulation.instrument import Instrument
+
+_NOISE_PARTS = {"noise_in_phase": np.real, "noise_quadrature": np.imag}
+_SUMMARY = {name: (long_name, "1") for name, long_name in COUNTS.items()} | {
+    "found_fraction": ("share of the sources that are found", "1"),
+    "best_case_pass_fraction": ("share of the sources that pass the best-case cut", "1"),
+    "best_case_lost_fraction": ("share of those above the threshold that it loses", "1"),
+    "event_count": ("events in the catalog", "1"),
+    "analysis_time": ("observing time", "yr"),
+    "true_rate": ("merger rate density at z = 0 behind the catalog", "Gpc-3 yr-1"),
+    "pe": ("how the events' samples were made", "1"),
+}
+
+
+def pack(columns: Mapping[str, np.ndarray]) -> xr.Dataset:
+    """Columns as one array, which is many times quicker to store."""
+    table = np.array(list(columns.values()))
+    return xr.Dataset({"table": (("column", "row"), table)}, attrs={"columns": list(columns)})
+
+
+def unpack(packed: xr.Dataset) -> dict[str, np.ndarray]:
+    """The inverse of `pack`."""
+    return dict(zip(packed.attrs["columns"], packed["table"].values, strict=True))
+
+
+def labelled(columns: Mapping[str, np.ndarray], *dims: str) -> xr.Dataset:
+    """Columns with their long names and units."""
+    return xr.Dataset({name: (dims, x, column_attrs(name)) for name, x in columns.items()})
+
+
+def summary(**values: Any) -> xr.Dataset:
+    """Scalars with their long names and units."""
+    attrs = {
+        name: dict(zip(("long_name", "units"), _SUMMARY[name], strict=True)) for name in values
+    }
+    return xr.Dataset({name: ((), value, attrs[name]) for name, value in values.items()})
+
+
+def search_shard(campaign: Campaign, instrument: Instrument, start: int, stop: int) -> xr.Dataset:
+    """The found ones among a range of sources, packed, with the counts."""
+    found, counts = campaign.search(instrument, start, stop)
+    noise, population = found.pop("noise"), campaign.population
+    if campaign.purpose == "injections":
+        found["prior"] = population.model.density(found, population.point)
+    else:
+        for name, part in _NOISE_PARTS.items():
+            found |= {f"{name} {index}": values for index, values in enumerate(part(noise).T)}
+    return pack(found).assign(counts)
+
+
+def total_counts(shards: Sequence[xr.Dataset], max_failures: int) -> dict[str, int]:
+    """The shards' counts added up. Too many failed waveforms, or nothing found, is an error."""
+    counts = {name: sum(int(shard[name]) for shard in shards) for name in COUNTS}
+    if counts["waveform_failures"] > max_failures:
+        raise InputError(
+            f"LAL failed on {counts['waveform_failures']} of {counts['waveforms']} waveforms, so "
+            f"those sources are neither found nor missed ({counts['found']} were found). Keep the "
+            "population inside the approximant's range, or accept them with waveform.max_failures"
+        )
+    if not counts["found"]:
+        raise InputError(
+            f"none of {counts['drawn']} sources was found; draw more, or lower snr.threshold"
+        )
+    return counts
+
+
+def injection_summary(counts: Mapping[str, int], rule_is_best_case: bool) -> xr.Dataset:
+    """The counts, and the shares that follow from them."""
+    above_threshold = counts["found"] + rule_is_best_case * counts["best_case_lost"]
+    return summary(
+        **counts,
+        found_fraction=counts["found"] / counts["drawn"],
+        best_case_pass_fraction=counts["best_case_passed"] / counts["drawn"],
+        best_case_lost_fraction=counts["best_case_lost"] / above_threshold,
+    )
+
+
+def injection_pieces(
+    shards: Sequence[xr.Dataset], counts: Mapping[str, int], years: float
+) -> Iterator[xr.Dataset]:
+    """The `injections` node, a shard at a time."""
+    total = float(counts["drawn"] - counts["waveform_failures"])
+    for shard in shards:
+        columns = unpack(shard)
+        del columns["draw_index"]
+        yield labelled(columns, "injection").assign_attrs(
+            total_generated=total, analysis_time=years
+        )
+
+
+def truth_table(
+    campaign: Campaign, shards: Sequence[xr.Dataset], detectors: Sequence[str], size: int
+) -> xr.Dataset:
+    """The first `size` found sources, with the noise that selected them."""
+    parts = [unpack(shard) for shard in shards]
+    columns = {name: np.concatenate([part[name] for part in parts])[:size] for name in parts[0]}
+    noise = {
+        name: np.column_stack([columns.pop(f"{name} {index}") for index in range(len(detectors))])
+        for name in _NOISE_PARTS
+    }
+    truth = labelled(columns, "event").merge(labelled(noise, "event", "detector"))
+    truth["noise_seed"] = ((), campaign.noise_seed, column_attrs("noise_seed"))
+    return truth.assign_coords(event=np.arange(size), detector=list(detectors))

@@ -1,0 +1,149 @@
+"""Frequency-domain waveforms from LAL, in bilby's parameters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from experiments.errors import InputError
+from experiments.population.components.base import Samples
+from experiments.simulation.network import band
+
+SOLAR_MASS_SECONDS = 4.925490947641267e-06
+
+_SHORTEST_SEGMENT = 16.0
+#: A segment ends this long after the merger.
+POST_MERGER_SECONDS = 2.0
+
+_BAND_LIMITS = (2.0, 8192.0)
+
+
+def detector_frame_masses(sources: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Both redshifted masses."""
+    mass_1 = sources["mass_1"] * (1 + sources["redshift"])
+    return mass_1, mass_1 * sources["mass_ratio"]
+
+
+def rows_of(sources: Samples, rows: Any) -> dict[str, np.ndarray]:
+    """Some of the sources."""
+    return {name: column[rows] for name, column in sources.items()}
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """A LAL approximant and the band that it is analysed in.
+
+    An approximant without precession gets the spins' aligned parts, and `theta_jn` as its
+    inclination. Where LAL fails, the polarisations are NaN.
+    """
+
+    approximant: str = "IMRPhenomXP"
+    f_low: float = 20.0
+    f_high: float = 1024.0
+    f_reference: float = 20.0
+    precession_version: int = 104
+
+    def __post_init__(self) -> None:
+        lowest, highest = _BAND_LIMITS
+        if not (lowest <= self.f_low <= self.f_high - 10 and self.f_high <= highest):
+            raise InputError(
+                f"waveform.f_low and waveform.f_high are {self.f_low} and {self.f_high}, but must "
+                f"lie between {lowest:g} and {highest:g} Hz and at least 10 Hz apart"
+            )
+        if not 0 < self.f_reference < np.inf:
+            raise InputError(f"waveform.f_reference must be positive, got {self.f_reference}")
+
+    def duration(self, sources: Samples) -> np.ndarray:
+        """Segment lengths: the power of two, at least 16 s, that holds the signal from `f_low`."""
+        mass_1, mass_2 = detector_frame_masses(sources)
+        chirp = (mass_1 * mass_2) ** 0.6 / (mass_1 + mass_2) ** 0.2 * SOLAR_MASS_SECONDS
+        # The leading-order chirp time, with room for higher orders and aligned spins.
+        seconds = 1.2 * 5 / 256 * chirp ** (-5 / 3) * (np.pi * self.f_low) ** (-8 / 3)
+        return 2 ** np.ceil(np.log2(np.maximum(seconds + POST_MERGER_SECONDS, _SHORTEST_SEGMENT)))
+
+    def at_frequencies(self, sources: Samples, frequencies: np.ndarray) -> np.ndarray:
+        """Plus and cross at any rising frequencies, shaped (source, 2, frequency)."""
+        lal, simulation, approximant, options = self._lal()
+        sequence = lal.CreateREAL8Vector(frequencies.size)
+        sequence.data = frequencies
+        generate, reference = simulation.SimInspiralChooseFDWaveformSequence, self.f_reference
+        result = np.empty((sources["mass_1"].size, 2, frequencies.size), complex)
+        for row, (binary, distance, inclination, phase) in zip(
+            result, self._arguments(sources), strict=True
+        ):
+            try:
+                plus, cross = generate(
+                    phase, *binary, reference, distance, inclination, options, approximant, sequence
+                )
+                row[0], row[1] = plus.data.data, cross.data.data
+            except RuntimeError:
+                row[:] = np.nan
+        return result
+
+    def on_segment(self, sources: Samples, duration: float) -> np.ndarray:
+        """Plus and cross on a segment's whole band, shaped (source, 2, frequency)."""
+        _, simulation, approximant, options = self._lal()
+        frequencies = band(self.f_low, self.f_high, 1 / duration)
+        first = round(frequencies[0] * duration)
+        grid = 1 / duration, self.f_low, self.f_high, self.f_reference
+        result = np.zeros((sources["mass_1"].size, 2, frequencies.size), complex)
+        for row, (binary, *orientation) in zip(result, self._arguments(sources), strict=True):
+            try:
+                both = simulation.SimInspiralChooseFDWaveform(
+                    *binary, *orientation, 0.0, 0.0, 0.0, *grid, options, approximant
+                )
+            except RuntimeError:
+                row[:] = np.nan
+                continue
+            for target, series in zip(row, both, strict=True):
+                values = series.data.data[first : first + frequencies.size]
+                target[: values.size] = values
+        return result
+
+    def _lal(self) -> tuple[Any, Any, int, Any]:
+        """LAL's modules, the approximant's number and its options."""
+        import lal
+        import lalsimulation
+
+        try:
+            approximant = lalsimulation.GetApproximantFromString(self.approximant)
+        except RuntimeError:
+            approximant = None
+        if approximant is None or not lalsimulation.SimInspiralImplementedFDApproximants(
+            approximant
+        ):
+            raise InputError(
+                f"waveform.approximant: {self.approximant!r} is not one of LAL's frequency-domain "
+                "approximants"
+            )
+        options = lal.CreateDict()
+        # Later members of the family are defined by their own precession angles.
+        if lalsimulation.GetStringFromApproximant(approximant) in ("IMRPhenomXP", "IMRPhenomXPHM"):
+            lalsimulation.SimInspiralWaveformParamsInsertPhenomXPrecVersion(
+                options, self.precession_version
+            )
+        return lal, lalsimulation, approximant, options
+
+    def _arguments(self, sources: Samples) -> Iterator[tuple[Any, float, float, float]]:
+        """Per source: masses and Cartesian spins, distance, inclination and phase, in SI units."""
+        lal, simulation, approximant, _ = self._lal()
+        support = simulation.SimInspiralGetSpinSupportFromApproximant(approximant)
+        masses = [mass * lal.MSUN_SI for mass in detector_frame_masses(sources)]
+        distances = sources["luminosity_distance"] * 1e6 * lal.PC_SI
+        if support not in (simulation.SIM_INSPIRAL_ALIGNEDSPIN, simulation.SIM_INSPIRAL_SPINLESS):
+            tilts = np.arccos(sources["cos_tilt_1"]), np.arccos(sources["cos_tilt_2"])
+            angles = sources["theta_jn"], sources["phi_jl"], *tilts, sources["phi_12"]
+            columns = *angles, sources["a_1"], sources["a_2"], *masses, sources["phase"], distances
+            to_cartesian = simulation.SimInspiralTransformPrecessingNewInitialConditions
+            for *binary, phase, distance in np.column_stack(columns).tolist():
+                inclination, *spins = to_cartesian(*binary, self.f_reference, phase)
+                yield (*binary[-2:], *spins), distance, inclination, phase
+            return
+        spinning = support == simulation.SIM_INSPIRAL_ALIGNEDSPIN
+        aligned = [spinning * sources[f"a_{i}"] * sources[f"cos_tilt_{i}"] for i in (1, 2)]
+        table = np.column_stack(
+            [*masses, *aligned, distances, sources["theta_jn"], sources["phase"]]
+        )
+        for mass_1, mass_2, spin_1, spin_2, distance, inclination, phase in table.tolist():
+            yield (mass_1, mass_2, 0.0, 0.0, spin_1, 0.0, 0.0, spin_2), distance, inclination, phase

@@ -1,0 +1,124 @@
+"""The tasks of injection campaigns and mock catalogs."""
+
+from dataclasses import dataclass
+
+import xarray as xr
+
+from experiments.seeding import stream
+from experiments.simulation import tables
+from experiments.simulation.approximate_pe import approximate_posterior
+from experiments.simulation.detection import Campaign
+from experiments.simulation.instrument import Instrument
+from experiments.simulation.network import Network, band
+from experiments.simulation.noise_curves import file_psd, named_psd
+from experiments.simulation.waveforms import Waveform
+from orchestrator import InputFile, TaskType
+from storage import Appended
+
+
+@dataclass(frozen=True)
+class InstrumentSettings:
+    """Each site's noise curve, as a name or a file, and the waveform."""
+
+    curves: tuple[tuple[str, str | InputFile], ...]
+    files_hold_amplitudes: bool
+    waveform: Waveform
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A range of a campaign's sources."""
+
+    campaign: Campaign
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Collection:
+    """How a campaign's shards become one result. A catalog has a `size`, and may state its rate."""
+
+    campaign: Campaign
+    max_failures: int
+    size: int = 0
+    rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """One found source of a shard, and how many samples it gets."""
+
+    campaign: Campaign
+    row: int
+    samples: int
+
+
+def _instrument(settings: InstrumentSettings) -> xr.Dataset:
+    frequencies = band(settings.waveform.f_low, settings.waveform.f_high)
+    psds = {
+        site: file_psd(curve.path, settings.files_hold_amplitudes, frequencies)
+        if isinstance(curve, InputFile)
+        else named_psd(curve, frequencies)
+        for site, curve in settings.curves
+    }
+    return Instrument.calibrate(Network.of(frequencies, psds), settings.waveform).to_dataset()
+
+
+def _shard(shard: Shard, instrument: xr.Dataset) -> xr.Dataset:
+    searcher = Instrument.from_dataset(instrument)
+    return tables.search_shard(shard.campaign, searcher, shard.start, shard.stop)
+
+
+def _injections(collection: Collection, *shards: xr.Dataset) -> Appended:
+    campaign, counts = collection.campaign, tables.total_counts(shards, collection.max_failures)
+    summary = tables.injection_summary(counts, campaign.rule.prefilter == "best_case")
+    pieces = tables.injection_pieces(shards, counts, campaign.population.years)
+    return Appended(xr.DataTree.from_dict({"summary": summary}), "injections", "injection", pieces)
+
+
+def _catalog(collection: Collection, instrument: xr.Dataset, *shards: xr.Dataset) -> xr.DataTree:
+    campaign, counts = collection.campaign, tables.total_counts(shards, collection.max_failures)
+    detectors = list(map(str, instrument["detector"].values))
+    truth = tables.truth_table(campaign, shards, detectors, collection.size)
+    mergers = float(truth["draw_index"][-1]) + 1
+    summary = tables.summary(
+        event_count=collection.size,
+        analysis_time=campaign.population.years,
+        true_rate=collection.rate or mergers / campaign.population.mergers_per_unit_rate(),
+        waveform_failures=counts["waveform_failures"],
+    )
+    return xr.DataTree.from_dict({"truth": truth, "summary": summary, "instrument": instrument})
+
+
+def _approximate_pe(event: Event, instrument: xr.Dataset, shard: xr.Dataset) -> xr.Dataset:
+    campaign = event.campaign
+    source = {name: column[event.row] for name, column in tables.unpack(shard).items()}
+    samples = approximate_posterior(
+        stream(campaign.seed, "approximate pe", int(source["draw_index"])),
+        Instrument.from_dataset(instrument),
+        campaign.population.cosmology,
+        source,
+        campaign.rule.degrees_of_freedom(instrument.sizes["detector"]),
+        event.samples,
+    )
+    return tables.pack(samples)
+
+
+def _events(method: str, catalog: xr.DataTree, *posteriors: xr.Dataset) -> Appended:
+    head = catalog.copy()
+    head["summary"] = head["summary"].to_dataset().merge(tables.summary(pe=method))
+    pieces = (
+        tables.labelled(tables.unpack(posterior), "draw")
+        .expand_dims(event=[number])
+        .assign_attrs(pe=method)
+        for number, posterior in enumerate(posteriors)
+    )
+    return Appended(head, "events", "event", pieces)
+
+
+INSTRUMENT = TaskType("instrument", 1, _instrument)
+SHARD = TaskType("shard", 1, _shard)
+INJECTIONS = TaskType("injections", 1, _injections, lazy_inputs=True)
+CATALOG = TaskType("catalog", 1, _catalog, lazy_inputs=True)
+APPROXIMATE_PE = TaskType("approximate_pe", 1, _approximate_pe)
+EVENTS = TaskType("events", 1, _events, lazy_inputs=True)

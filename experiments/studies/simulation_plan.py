@@ -1,0 +1,158 @@
+"""From the config to the shards, catalogs and posteriors that a simulation needs."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from experiments.config import Config, DetectorsConfig
+from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.population import Priors
+from experiments.seeding import stream
+from experiments.simulation.detection import CHUNK, Campaign, DetectionRule
+from experiments.simulation.sources import Population
+from experiments.simulation.waveforms import Waveform
+from experiments.studies import simulating as tasks
+from experiments.studies.reading import input_file
+from experiments.studies.settings import active_settings, build_model
+from orchestrator import InputFile, Runner, Task
+
+_DEFAULT_SIZE, _DEFAULT_YEARS = 40, 10.0
+_MOST_EVENTS, _MOST_SAMPLES, _MOST_YEARS = 100_000, 1_000_000, 1000
+_MOST_INJECTION_DRAWS, _MOST_CATALOG_DRAWS = 10**10, 5 * 10**8
+# A few seconds of work on the quick path. Where every waveform is slow, a shard is one chunk.
+_QUICK_SHARD = 20 * CHUNK
+
+
+@dataclass(frozen=True)
+class SimulationPlan:
+    """A checked config, ready to run."""
+
+    config: Config
+    instrument: Task
+    injected: Campaign
+    observed: Campaign
+
+    @classmethod
+    def of(cls, config: Config) -> "SimulationPlan":
+        """Check all that can be checked without LAL."""
+        catalog = config.catalog
+        require_at_least("catalog", catalog, size=1, years=1e-6, rate=1e-6, seed=0)
+        require_at_most("catalog", catalog, size=_MOST_EVENTS, years=_MOST_YEARS, rate=1e9)
+        require_at_least("injections", config.injections, draws=1, seed=0)
+        require_at_most("injections", config.injections, draws=_MOST_INJECTION_DRAWS)
+        require_at_least("pe", config.pe, samples=2)
+        require_at_most("pe", config.pe, samples=_MOST_SAMPLES)
+        require_at_least("waveform", config.waveform, max_failures=0)
+        if config.pe.kind != "approximate":
+            raise InputError(f"pe.kind is {config.pe.kind!r}; choose from approximate")
+        rule = active_settings(DetectionRule, config.snr)
+        settings = tasks.InstrumentSettings(
+            _noise_curves(config.detectors),
+            config.detectors.source == "asd",
+            active_settings(Waveform, config.waveform),
+        )
+        return cls(
+            config,
+            tasks.INSTRUMENT(settings),
+            Campaign(_population(config, "injected"), rule, "injections", config.injections.seed),
+            Campaign(_population(config, "simulated"), rule, "catalog", catalog.seed),
+        )
+
+    async def injections(self, runner: Runner) -> Task:
+        """The task whose tree holds `injections` and `summary`."""
+        coarse, rule = (await runner.run(self.instrument)).scalars["coarse"], self.injected.rule
+        quick = coarse and rule.kind == "analytic" and rule.prefilter != "none"
+        draws = self.config.injections.draws
+        shards = self._shards(self.injected, draws, _QUICK_SHARD if quick else CHUNK)
+        collection = tasks.Collection(self.injected, self.config.waveform.max_failures)
+        return tasks.INJECTIONS(collection, *shards)
+
+    async def events(self, runner: Runner) -> Task:
+        """The task whose tree holds `events`, `truth`, `instrument` and `summary`."""
+        catalog = self.config.catalog
+        if catalog.size is None and catalog.years is not None:
+            found = await self._observe_for_a_time(runner)
+            size, rate = sum(found.values()), catalog.rate
+        else:
+            size, rate = catalog.size or _DEFAULT_SIZE, None
+            found = await self._observe_until(runner, size)
+        collection = tasks.Collection(self.observed, self.config.waveform.max_failures, size, rate)
+        sources = [(shard, row) for shard, count in found.items() for row in range(count)][:size]
+        posteriors = [
+            tasks.APPROXIMATE_PE(
+                tasks.Event(self.observed, row, self.config.pe.samples), self.instrument, shard
+            )
+            for shard, row in sources
+        ]
+        await runner.run(truth := tasks.CATALOG(collection, self.instrument, *found))
+        return tasks.EVENTS(self.config.pe.kind, truth, *posteriors)
+
+    def _shards(self, campaign: Campaign, draws: int, size: int) -> list[Task]:
+        return [
+            tasks.SHARD(tasks.Shard(campaign, start, min(start + size, draws)), self.instrument)
+            for start in range(0, draws, size)
+        ]
+
+    async def _found_among(self, runner: Runner, draws: int) -> dict[Task, int]:
+        """The catalog's shards up to `draws`, with the number that each finds."""
+        shards = self._shards(self.observed, draws, CHUNK)
+        commits = await runner.run_all(shards)
+        return {task: commit.scalars["found"] for task, commit in zip(shards, commits, strict=True)}
+
+    async def _observe_for_a_time(self, runner: Runner) -> dict[Task, int]:
+        expected = self.config.catalog.rate * self.observed.population.mergers_per_unit_rate()
+        if expected > _MOST_CATALOG_DRAWS:
+            raise InputError(
+                f"catalog.rate and catalog.years mean {expected:.2g} mergers; the limit is "
+                f"{_MOST_CATALOG_DRAWS:.0e}"
+            )
+        draws = int(stream(self.observed.seed, "merger count").poisson(expected))
+        found = await self._found_among(runner, draws)
+        if not 0 < sum(found.values()) <= _MOST_EVENTS:
+            raise InputError(
+                f"catalog.rate and catalog.years give {sum(found.values())} events, but a catalog "
+                f"needs 1 to {_MOST_EVENTS}"
+            )
+        return found
+
+    async def _observe_until(self, runner: Runner, size: int) -> dict[Task, int]:
+        """The fewest shards that find `size` events."""
+        shards = 1
+        while (
+            total := sum((found := await self._found_among(runner, shards * CHUNK)).values())
+        ) < size:
+            if shards * CHUNK * size > _MOST_CATALOG_DRAWS * (total + 5):
+                raise InputError(
+                    f"only {total} of {shards * CHUNK} sources were found, so catalog.size={size} "
+                    f"would take over {_MOST_CATALOG_DRAWS:.0e} draws; lower it or snr.threshold"
+                )
+            shards = min(ceil(shards * size / max(total, 1)), 8 * shards)
+        while total - (last := found[next(reversed(found))]) >= size:
+            total -= last
+            found.popitem()
+        return found
+
+
+def _noise_curves(config: DetectorsConfig) -> tuple[tuple[str, str | InputFile], ...]:
+    if config.source not in ("name", "asd", "psd"):
+        raise InputError(f"detectors.source is {config.source!r}; choose from name, asd, psd")
+    if not config.sites:
+        raise InputError("detectors.sites is empty")
+    curves: list[tuple[str, str | InputFile]] = []
+    for site, curve in sorted(config.sites.items()):
+        if curve is None:
+            raise InputError(f"{site} has no noise curve; set detectors.ligo and detectors.virgo")
+        key = f"detectors.sites.{site}"
+        curves.append((site, curve if config.source == "name" else input_file(key, curve)))
+    return tuple(curves)
+
+
+def _population(config: Config, name: str) -> Population:
+    """The population `model.simulated` or `model.injected`."""
+    described, point = config.model, getattr(config.model, name)
+    if name == "injected":
+        described = replace(
+            described, components=described.components | described.injected_components
+        )
+    model = build_model(described)
+    Priors.parse(model, point, key=f"model.{name}")
+    return Population(model, point, config.catalog.years or _DEFAULT_YEARS)

@@ -1,0 +1,69 @@
+"""The simulating studies, through the command line."""
+
+import numpy as np
+import pytest
+
+import storage
+from experiments.simulation.network import START_TIME
+from experiments.simulation.sources import YEAR_SECONDS
+from experiments.simulation.strain import event_segment
+from tests.simulated import DRAW_MODEL, DRAW_POINT
+from tests.support import run_command
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("simulations")
+
+
+def run(folder, *arguments):
+    result = run_command(folder, *arguments)
+    assert result.returncode == 0, result.stderr
+    return storage.open_results(folder / "results.zarr"), result
+
+
+def test_more_draws_compute_only_the_new_shards(folder):
+    fewer, _ = run(folder, "study=injections", "injections.draws=1000000")
+    more, result = run(folder, "study=injections", "injections.draws=1100000")
+    # The new shard, the join and the gather.
+    assert "2 cached, 3 computed" in result.stderr
+    found = more["injections"].to_dataset()
+    for name, column in fewer["injections"].data_vars.items():
+        np.testing.assert_array_equal(column, found[name][: column.size])
+    assert found.attrs == {"total_generated": 1_100_000, "analysis_time": 10}
+    assert found.sizes["injection"] == more["summary"]["found"]
+    assert found["snr"].min() > 11
+    np.testing.assert_allclose(found["prior"], DRAW_MODEL.density(found, DRAW_POINT), rtol=1e-12)
+    years = (found["geocent_time"] - START_TIME) / YEAR_SECONDS
+    assert 0 < years.min() < 0.01 < 9.99 < years.max() < 10
+
+
+def test_catalogs_by_time_and_by_size(folder):
+    by_time, _ = run(folder, "study=pe", "catalog.years=0.25", "pe.samples=20")
+    count = by_time["truth"].sizes["event"]
+    assert abs(count - 1927 / 40) < 3 * np.sqrt(1927 / 40)
+    assert by_time["summary"]["true_rate"] == 15.4
+
+    by_size, _ = run(
+        folder, "study=pe", "catalog.years=0.25", f"catalog.size={count}", "pe.samples=20"
+    )
+    assert by_size["events"].identical(by_time["events"])
+    assert float(by_size["summary"]["true_rate"]) == pytest.approx(15.4, rel=0.1)
+    assert by_size["events"]["weight"].sizes == {"event": count, "draw": 20}
+    assert by_size["summary"]["pe"] == "approximate"
+    snr = np.linalg.norm(event_segment(by_size, 3).matched_filter()[1])
+    assert snr == pytest.approx(float(by_size["truth"]["snr"][3]), rel=1e-3)
+
+
+def test_noise_files(folder, shared):
+    curves = shared / "data/noise_curves"
+    files = [
+        f"detectors.ligo={curves}/aligo_O4low.txt",
+        f"detectors.virgo={curves}/avirgo_O4high_NEW.txt",
+    ]
+    command = ["study=injections", "injections.draws=300000", "detectors=o4_files", *files]
+    tree, _ = run(folder, *command)
+    assert float(tree["summary"]["found_fraction"]) == pytest.approx(0.0162, rel=0.053)
+    mistaken = run_command(folder, *command, "detectors.source=psd")
+    assert mistaken.returncode == 2
+    assert "aligo_O4low.txt is read with detectors.source=psd" in mistaken.stderr
