@@ -178,12 +178,15 @@ def _slab_sums(
     batch, dtype = example.shape[-1], example.dtype
     weights_at = jax.vmap(model.evaluate, in_axes=(None, None, -1), out_axes=-1)
 
-    def add_block(step: jax.Array, sums: jax.Array) -> jax.Array:
-        index = blocks[step]
-        data = jax.tree.map(lambda x: x[index], (slab.ln_base, slab.features))
-        ln_base, features = _cast_floats(data, dtype)
-        weights = weights_at(ln_base, features, constants).reshape(-1, _TILE, batch)
-        tile_sums = jnp.stack([weights.sum(1), (weights**2).sum(1)], axis=1).astype(sums.dtype)
-        return sums.at[slab.tile_groups[index]].add(tile_sums, mode="promise_in_bounds")
+    def add(index: Any, sums: jax.Array) -> jax.Array:
+        ln_base, features, tile_groups = jax.tree.map(lambda x: x[index].ravel(), slab)
+        ln_base, features = _cast_floats((ln_base, features), dtype)
+        tiles = weights_at(ln_base, features, constants).reshape(-1, _TILE, batch)
+        tile_sums = jnp.stack([tiles.sum(1), (tiles**2).sum(1)], axis=1).astype(sums.dtype)
+        return sums.at[tile_groups].add(tile_sums, mode="promise_in_bounds")
 
-    return jax.lax.fori_loop(0, block_count, add_block, jnp.zeros((groups, 2, batch)))
+    empty = jnp.zeros((groups, 2, batch))
+    if batch == 1:
+        # For a single point the whole slab fits the cache, and a loop would only add overhead.
+        return add(..., empty)
+    return jax.lax.fori_loop(0, block_count, lambda step, sums: add(blocks[step], sums), empty)

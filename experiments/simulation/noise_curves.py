@@ -91,8 +91,10 @@ def _read_columns(path: Path) -> tuple[np.ndarray, np.ndarray]:
             )
         rows.append(row)
     if len(rows) < 2:
-        raise InputError(f"{path} has no table of two numeric columns in UTF-8 text")
-    table = np.unique(rows, axis=0)
+        raise InputError(f"{path} has no table of just two numeric columns in UTF-8 text")
+    # Whichever comes first, frequencies are some twenty powers of ten above the spectrum.
+    order = np.argsort(-np.nanmedian(rows, axis=0))
+    table = np.unique(np.array(rows)[:, order], axis=0)
     if not (np.diff(table[:, 0]) > 0).all():
-        raise InputError(f"{path}: the first column must hold frequencies, each once")
+        raise InputError(f"{path}: each frequency must be a number, and appear once")
     return table[:, 0], table[:, 1]

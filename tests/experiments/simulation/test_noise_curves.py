@@ -34,6 +34,7 @@ def test_a_file_is_read_as_pycbc_reads_it(tmp_path):
         {"row": "{:e};{:e}", "edit": lambda text: text.replace(".", ",")},
         {"above": "\ufeffO4 estimate\n\n# Hz, strain\nfrequency asd\n"},
         {"curve": CURVE[::-1]},
+        {"curve": CURVE[:, ::-1]},
     ],
 )
 def test_files_as_people_save_them(tmp_path, variant):

@@ -21,7 +21,7 @@ def test_instrument(instrument):
 def test_simulated_data(small_catalog):
     events, injections = small_catalog
     assert (APPROXIMATE_PE.version, float(events["prior"].sum())) == (1, pytest.approx(39283289.5))
-    assert (SHARD.version, float(injections["prior"].sum())) == (1, pytest.approx(0))
+    assert (SHARD.version, float(injections["prior"].sum())) == (1, pytest.approx(3.7262666))
 
 
 def test_fit(small_catalog):
