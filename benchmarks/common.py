@@ -1,4 +1,4 @@
-"""What the benchmarks share: the default model, and a meter for whole commands."""
+"""What the benchmarks share: their arguments, and a meter for whole commands."""
 
 import argparse
 import subprocess
@@ -9,16 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from omegaconf import OmegaConf
-
-from experiments.config import ModelConfig
-from experiments.population import Priors
-from experiments.studies.settings import build_model
-
-_YAML = OmegaConf.load(Path(__file__).resolve().parent.parent / "conf/model/power_law_peak.yaml")
-MODEL_CONFIG = ModelConfig(**OmegaConf.to_container(_YAML, resolve=True))
-MODEL = build_model(MODEL_CONFIG)
-PRIORS = Priors.parse(MODEL, MODEL_CONFIG.priors)
 
 
 def parser(description):

@@ -8,8 +8,6 @@ import numpy as np
 from gwpopulation.experimental.jax import JittedLikelihood
 
 from benchmarks.common import (
-    MODEL,
-    MODEL_CONFIG,
     gwtc3_files,
     gwtc3_overrides,
     parser,
@@ -18,6 +16,7 @@ from benchmarks.common import (
 from experiments.catalogs import event_catalog, injection_set, read_events, read_injections
 from experiments.population import Likelihood
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
+from tests.support import INJECTED, MODEL, TRUTH
 
 # Counted for bilby + dynesty on GWTC-3: 500 live points, acceptance-walk, naccept 5.
 PEER_CALLS = 258_117
@@ -27,8 +26,8 @@ def synthetic(events, samples, found):
     rng = np.random.default_rng(0)
 
     def table(size):
-        drawn = MODEL.draw(rng, MODEL_CONFIG.injected, size)
-        return drawn | {"prior": MODEL.density(drawn, MODEL_CONFIG.injected)}
+        drawn = MODEL.draw(rng, INJECTED, size)
+        return drawn | {"prior": MODEL.density(drawn, INJECTED)}
 
     catalog = event_catalog(table(events * samples), [samples] * events)
     return catalog, injection_set(table(found), 100 * found, 1)
@@ -43,7 +42,7 @@ def cpu_seconds(function):
 def compare(label, data, batch):
     """Time both sides in alternation, and return the peer's median CPU time per point."""
     rng = np.random.default_rng(1)
-    points = {name: x * rng.uniform(0.9, 1, batch) for name, x in MODEL_CONFIG.simulated.items()}
+    points = {name: x * rng.uniform(0.9, 1, batch) for name, x in TRUTH.items()}
     singles = [{name: float(x[row]) for name, x in points.items()} for row in range(16)]
     jax.clear_caches()
     ours = Likelihood(MODEL, *data)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.common import MODEL_CONFIG, parser
+from benchmarks.common import parser
 from experiments.population import BetaSpins, Model
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.noise_curves import file_psd
@@ -16,6 +16,7 @@ from tests.simulated import (
     pp_test,
     without_prefilter,
 )
+from tests.support import TRUTH
 
 DRAWS = 2_400_000
 THRESHOLDS = (12, 13, 14, 15, 20, 30)
@@ -38,9 +39,7 @@ def compare_with_references(shared):
     for (curves, statistic), expected in REFERENCES.items():
         instrument = from_files if curves == "files" else named
         _, counts = campaign(statistic=statistic).search(instrument, 0, DRAWS)
-        true = campaign(
-            MODEL_CONFIG.simulated, Model((mass, BetaSpins(), *others)), statistic=statistic
-        )
+        true = campaign(TRUTH, Model((mass, BetaSpins(), *others)), statistic=statistic)
         snrs = true.search(instrument, 0, DRAWS)[0]["snr"]
         events = 15.4 * true.population.mergers_per_unit_rate() * snrs.size / DRAWS
         ours = [counts["found"] / DRAWS, events, *(1600 * np.mean(snrs > t) for t in THRESHOLDS)]

@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 
-from benchmarks.common import MODEL, PRIORS, gwtc3_files, parser
+from benchmarks.common import gwtc3_files, parser
 from experiments.catalogs import read_events, read_injections
 from experiments.population import Likelihood
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate
+from tests.support import MODEL, prior_points
 
 POINTS = 100
 
@@ -32,8 +33,7 @@ def main():
     expected = (np.array([row[name] for row in rows]) for name in ("ln_likelihood", "variance"))
     report("reference", likelihood(points), *expected)
 
-    unit = np.random.default_rng(0).random((100 * POINTS, PRIORS.dimensions))
-    points = PRIORS.points(unit[MODEL.allows(PRIORS.points(unit))][:POINTS])
+    points = prior_points(0, POINTS)
     ours = likelihood(points)
     theirs = GwpopulationLikelihood(MODEL, *data, mass_grid=(6000, 3000))(points)
     same_support = np.isfinite(ours.ln_likelihood) == np.isfinite(theirs.ln_likelihood)

@@ -7,6 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 from omegaconf import OmegaConf
+from scipy import stats
 
 from experiments.config import ModelConfig
 from experiments.population import Priors
@@ -39,6 +40,14 @@ def prior_point(seed):
 def only_free(*names):
     """Priors that fix every other parameter at the simulated truth."""
     return TRUTH | {name: RANGES[name] for name in names}
+
+
+def joint_credible_level(posterior, truth):
+    """The share of draws nearer the centre than the truth, with each marginal made normal."""
+    draws = np.column_stack([np.append(x, posterior[name].values) for name, x in truth.items()])
+    scores = stats.norm.ppf(stats.rankdata(draws, axis=0) / (len(draws) + 1))
+    distances = np.sum(scores @ np.linalg.inv(np.cov(scores.T)) * scores, axis=1)
+    return float(np.mean(distances[1:] < distances[0]))
 
 
 def event_arrays(events):

@@ -16,6 +16,7 @@ from tests.support import (
     TRUTH,
     event_arrays,
     injection_arrays,
+    joint_credible_level,
     run_command,
     write_hdf5,
 )
@@ -162,9 +163,7 @@ def test_the_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatc
     result = run_command(tmp_path)
     assert result.returncode == 0, result.stderr
 
-    # The truth lies inside the joint 99% region.
     tree = storage.open_results(tmp_path / "results.zarr")
-    draws = np.column_stack([tree["posterior"][name].values.ravel() for name in TRUTH])
-    offsets = np.vstack([list(TRUTH.values()), draws]) - draws.mean(axis=0)
-    distances = np.sum(offsets @ np.linalg.inv(np.cov(draws.T)) * offsets, axis=1)
-    assert distances[0] < np.quantile(distances, 0.99)
+    assert "approximate PE" in result.stdout
+    truth = TRUTH | {"rate": float(tree["summary"]["true_rate"])}
+    assert joint_credible_level(tree["posterior"], truth) < 0.99
