@@ -32,7 +32,8 @@ class Cell:
 class Sweep:
     """Cells that form a full grid, and the attributes of their root.
 
-    A key in `nested`, or one that changes variables, shapes, labels or attributes, gives children.
+    A key in `nested`, one named like a variable, or one that changes the cells' variables,
+    shapes, labels or attributes gives child nodes.
     """
 
     cells: Sequence[Cell]
@@ -64,11 +65,13 @@ def _labels(node: xr.DataTree, name: Hashable) -> Hashable:
 
 
 def _key_to_nest(cells: Sequence[Cell], keys: list[str], nested: Sequence[str]) -> str | None:
-    if forced := [key for key in keys if key in nested]:
-        return forced[0]
     if not keys:
         return None
-    layouts = [(cell.labels, _layout(cell.tree)) for cell in cells if cell.tree is not None]
+    trees = [(cell.labels, cell.tree) for cell in cells if cell.tree is not None]
+    taken = {name for _, tree in trees for node in tree.subtree for name in node.variables}
+    if forced := [key for key in keys if key in nested or key in taken]:
+        return forced[0]
+    layouts = [(labels, _layout(tree)) for labels, tree in trees]
     if len({layout for _, layout in layouts}) <= 1:
         return None
     for key in keys:

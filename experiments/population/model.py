@@ -71,13 +71,24 @@ class Model:
         """See `Component.constants`."""
         return [part.constants(point) for part in self.components]
 
+    def shortcut_features(self, features: Sequence[Values]) -> dict[int, Any]:
+        """By component, the feature that decides where its shortcut holds."""
+        names = (part.shortcut_feature for part in self.components)
+        return {index: features[index][name] for index, name in enumerate(names) if name}
+
     def evaluate(
-        self, ln_base: Any, features: Sequence[Values], constants: Sequence[Values]
+        self,
+        ln_base: Any,
+        features: Sequence[Values],
+        constants: Sequence[Values],
+        shortcut: bool = False,
     ) -> jax.Array:
         """The density from its stages. Adding to `ln_base` weights the samples for free."""
         exponent, factor = ln_base, 1.0
         for part, *arguments in zip(self.components, features, constants, strict=True):
-            part_exponent, part_factor = part.terms(*arguments)
+            part_exponent, part_factor = (part.shortcut_terms if shortcut else part.terms)(
+                *arguments
+            )
             exponent, factor = exponent + part_exponent, factor * part_factor  # type: ignore[assignment]
         return jnp.exp(exponent) * factor
 

@@ -93,7 +93,6 @@ class GroupedSamples:
         tile_starts = (np.arange(tile_groups.size) - first_tiles[tile_groups]) * _TILE
         tile_starts += (ends - counts)[tile_groups]
 
-        tile_shape = (blocking.blocks, blocking.block // _TILE)
         slabs, stop = [], 0
         while (start := stop) < tile_groups.size:
             group_limit = int(np.searchsorted(tile_groups, tile_groups[start] + blocking.groups))
@@ -103,14 +102,8 @@ class GroupedSamples:
             positions = tile_starts[tiles, None] + np.arange(_TILE)
             rows = order[np.minimum(positions, ends[owners] - 1)]
             scaled = np.where(positions < ends[owners], ln_base[rows] - ln_offsets[owners], -np.inf)
-            present, local_groups = np.unique(owners.ravel(), return_inverse=True)
-            features = model.features({name: samples[name][rows.ravel()] for name in model.columns})
-            slab = _Slab(
-                _to_blocks(scaled.ravel(), blocking, fill=-np.inf),
-                jax.tree.map(partial(_to_blocks, blocking=blocking), features),
-                jax.device_put(np.resize(local_groups.astype(np.int32), tile_shape)),
-            )
-            slabs.append(_PlacedSlab(slab, present, owners.ravel()))
+            columns = {name: samples[name][rows.ravel()] for name in model.columns}
+            slabs.append(_place(model, columns, scaled.ravel(), owners.ravel(), blocking))
         return cls(model, blocking, tuple(slabs), ln_offsets)
 
     def sums(self, constants: Sequence[Values], wanted: np.ndarray) -> np.ndarray:
@@ -133,9 +126,29 @@ class GroupedSamples:
         return total[wanted].transpose(1, 2, 0)
 
 
+def _place(
+    model: Model, samples: Samples, ln_base: np.ndarray, tile_groups: np.ndarray, blocking: Blocking
+) -> _PlacedSlab:
+    """Whole tiles as a slab, sorted so that as many blocks as possible can take the shortcut."""
+    data = ln_base, model.features(samples)
+    if keys := list(model.shortcut_features(data[1]).values()):
+        rows = np.lexsort((keys[0], np.repeat(tile_groups, _TILE))).reshape(-1, _TILE)
+        tile_order = np.argsort(keys[0][rows[:, 0]], kind="stable")
+        data = jax.tree.map(lambda values: values[rows[tile_order].ravel()], data)
+        tile_groups = tile_groups[tile_order]
+    groups, local_groups = np.unique(tile_groups, return_inverse=True)
+    tile_shape = blocking.blocks, blocking.block // _TILE
+    slab = _Slab(
+        _to_blocks(data[0], blocking, fill=-np.inf),
+        jax.tree.map(partial(_to_blocks, blocking=blocking), data[1]),
+        jax.device_put(np.resize(local_groups.astype(np.int32), tile_shape)),
+    )
+    return _PlacedSlab(slab, groups, tile_groups)
+
+
 def _to_blocks(values: np.ndarray, blocking: Blocking, fill: float | None = None) -> jax.Array:
     dtype = np.int32 if values.dtype.kind == "i" else np.float32
-    padded = np.full(blocking.blocks * blocking.block, values[0] if fill is None else fill, dtype)
+    padded = np.full(blocking.blocks * blocking.block, values[-1] if fill is None else fill, dtype)
     padded[: values.size] = values
     return jax.device_put(padded.reshape(blocking.blocks, blocking.block))
 
@@ -176,14 +189,20 @@ def _slab_sums(
     """
     example = jax.tree.leaves(constants)[0]
     batch, dtype = example.shape[-1], example.dtype
-    weights_at = jax.vmap(model.evaluate, in_axes=(None, None, -1), out_axes=-1)
+
+    def tile_sums(shortcut: bool, ln_base: jax.Array, features: list[Values]) -> jax.Array:
+        at_point = partial(model.evaluate, ln_base, features, shortcut=shortcut)
+        tiles = jax.vmap(at_point, in_axes=-1, out_axes=-1)(constants).reshape(-1, _TILE, batch)
+        return jnp.stack([tiles.sum(1), (tiles**2).sum(1)], axis=1)
 
     def add(index: Any, sums: jax.Array) -> jax.Array:
         ln_base, features, tile_groups = jax.tree.map(lambda x: x[index].ravel(), slab)
-        ln_base, features = _cast_floats((ln_base, features), dtype)
-        tiles = weights_at(ln_base, features, constants).reshape(-1, _TILE, batch)
-        tile_sums = jnp.stack([tiles.sum(1), (tiles**2).sum(1)], axis=1).astype(sums.dtype)
-        return sums.at[tile_groups].add(tile_sums, mode="promise_in_bounds")
+        shortcut = jnp.array(True)
+        for part, feature in model.shortcut_features(features).items():
+            shortcut &= feature.min() > constants[part]["shortcut_above"].max()
+        branches = partial(tile_sums, True), partial(tile_sums, False)
+        new = jax.lax.cond(shortcut, *branches, *_cast_floats((ln_base, features), dtype))
+        return sums.at[tile_groups].add(new.astype(sums.dtype), mode="promise_in_bounds")
 
     empty = jnp.zeros((groups, 2, batch))
     if batch == 1:

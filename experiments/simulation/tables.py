@@ -19,7 +19,7 @@ _SUMMARY = {name: (long_name, "1") for name, long_name in COUNTS.items()} | {
     "event_count": ("events in the catalog", "1"),
     "analysis_time": ("observing time", "yr"),
     "true_rate": ("merger rate density at z = 0 behind the catalog", "Gpc-3 yr-1"),
-    "pe": ("how the events' samples were made", "1"),
+    "pe_method": ("how the events' samples were made", "1"),
 }
 
 

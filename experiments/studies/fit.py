@@ -61,7 +61,7 @@ def headline(scalars: dict[str, Any]) -> str:
     fit = {name.removeprefix("diagnostics/"): value for name, value in scalars.items()}
     if not fit["converged"]:
         return f"NOT CONVERGED: {fit['problems']}. Raise sampler.max_calls"
-    simulated = f"on {pe.headline(scalars)}\n  " if "summary/pe" in scalars else ""
+    simulated = f"on {pe.headline(scalars)}\n  " if "summary/pe_method" in scalars else ""
     return (
         f"{simulated}ln Z = {fit['ln_evidence']:.2f} +- {fit['ln_evidence_error']:.2f}, "
         f"{fit['effective_samples']:.0f} effective samples; a 10% tighter cut would remove "

@@ -19,7 +19,7 @@ async def run(plan: SimulationPlan, runner: Runner) -> Task:
 def headline(scalars: dict[str, Any]) -> str:
     """The catalog's size and rate."""
     return (
-        f"{scalars['summary/event_count']} events with {scalars['summary/pe']} PE in "
+        f"{scalars['summary/event_count']} events with {scalars['summary/pe_method']} PE in "
         f"{scalars['summary/analysis_time']:g} yr, at a local rate of "
         f"{scalars['summary/true_rate']:.3g} / Gpc^3 / yr; "
         f"{scalars['summary/waveform_failures']} waveform failures"

@@ -106,11 +106,11 @@ def _approximate_pe(event: Event, instrument: xr.Dataset, shard: xr.Dataset) -> 
 
 def _events(method: str, catalog: xr.DataTree, *posteriors: xr.Dataset) -> Appended:
     head = catalog.copy()
-    head["summary"] = head["summary"].to_dataset().merge(tables.summary(pe=method))
+    head["summary"] = head["summary"].to_dataset().merge(tables.summary(pe_method=method))
     pieces = (
         tables.labelled(tables.unpack(posterior), "draw")
         .expand_dims(event=[number])
-        .assign_attrs(pe=method)
+        .assign_attrs(pe_method=method)
         for number, posterior in enumerate(posteriors)
     )
     return Appended(head, "events", "event", pieces)

@@ -54,6 +54,16 @@ def test_a_key_that_changes_shapes_gives_child_nodes(tmp_path):
     assert tree["file=..%2Fa/node"]["x"].sizes == {"seed": 2, "draw": 4}
 
 
+def test_a_key_named_like_a_variable_or_changing_attributes_gives_child_nodes(tmp_path):
+    def cell(text, total):
+        tree = tree_of(1)
+        tree["node"].attrs["total"] = total
+        return Cell({"text": text, "total": total}, "ok", tree)
+
+    tree = gathered(tmp_path, [cell(*labels) for labels in product("ab", [5, 6])])
+    assert tree["text=b/total=6/node"].attrs == {"total": 6}
+
+
 def test_a_nested_key_keeps_its_failed_child(tmp_path):
     cells = [Cell({"model": "a"}, "ok", tree_of(1)), Cell({"model": "b"}, "failed", None)]
     tree = gathered(tmp_path, cells, nested=("model",))

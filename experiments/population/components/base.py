@@ -34,6 +34,8 @@ class Component(ABC):
 
     #: What `allows` demands, in words.
     constraint: ClassVar[str] = "any values"
+    #: Where this feature exceeds the constant `shortcut_above`, `shortcut_terms` equals `terms`.
+    shortcut_feature: ClassVar[str | None] = None
 
     @property
     @abstractmethod
@@ -64,6 +66,10 @@ class Component(ABC):
     @abstractmethod
     def terms(self, features: Values, constants: Values) -> tuple[ArrayLike, ArrayLike]:
         """The exponent and factor per sample (JAX). All exponents share one exponential."""
+
+    def shortcut_terms(self, features: Values, constants: Values) -> tuple[ArrayLike, ArrayLike]:
+        """A cheaper form of `terms`, for the samples that `shortcut_feature` picks out."""
+        return self.terms(features, constants)
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:

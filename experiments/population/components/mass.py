@@ -30,6 +30,7 @@ class PowerLawPeak(Component):
     """
 
     constraint = "mmin < mmax, sigpp > 0 and mpp + 25 sigpp > mmin"
+    shortcut_feature = "mass_2"
 
     grid_min: float = 2.0
     grid_max: float = 100.0
@@ -113,6 +114,7 @@ class PowerLawPeak(Component):
             "mmin": mmin,
             "mmax": mmax,
             "mpp": mean,
+            "shortcut_above": mmin + point["delta_m"],
             "inverse_width": inverse_width,
             "peak_curvature": -0.5 / width**2,
             "power_law_share": 1 - lam,
@@ -135,7 +137,19 @@ class PowerLawPeak(Component):
         return jnp.log((nodes - mmin) * taper(nodes) / (jnp.cumsum(cells) + flat))
 
     def terms(self, features: Values, constants: Values) -> tuple[jax.Array, jax.Array]:
-        mass_1, mass_2, mmin = features["mass_1"], features["mass_2"], constants["mmin"]
+        mass_2, mmin = features["mass_2"], constants["mmin"]
+        exponent, primary = self._untapered(features, constants)
+        logit = shapes.taper_logit(mass_2, mmin, constants["inverse_width"])
+        factor = primary / ((1 + jnp.exp(-logit)) * (features["mass_1"] - mmin))
+        return exponent, jnp.where(mass_2 > mmin, factor, 0)
+
+    def shortcut_terms(self, features: Values, constants: Values) -> tuple[jax.Array, jax.Array]:
+        exponent, primary = self._untapered(features, constants)
+        return exponent, primary / (features["mass_1"] - constants["mmin"])
+
+    def _untapered(self, features: Values, constants: Values) -> tuple[jax.Array, jax.Array]:
+        """The terms without S(m2), and times m1 - mmin."""
+        mass_1 = features["mass_1"]
         below, above = (
             constants["table"].at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
             for node in (features["node"], features["node"] + 1)
@@ -148,10 +162,8 @@ class PowerLawPeak(Component):
             constants["peak_curvature"] * (mass_1 - constants["mpp"]) ** 2
             + (constants["ln_peak_share"] + steepness)
         )
-        primary = peak + jnp.where(mass_1 <= constants["mmax"], constants["power_law_share"], 0)
-        logit = shapes.taper_logit(mass_2, mmin, constants["inverse_width"])
-        factor = primary / ((1 + jnp.exp(-logit)) * (mass_1 - mmin))
-        return exponent, jnp.where(mass_2 > mmin, factor, 0)
+        power_law = jnp.where(mass_1 <= constants["mmax"], constants["power_law_share"], 0)
+        return exponent, peak + power_law
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
         mmin = point["mmin"]

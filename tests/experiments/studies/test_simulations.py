@@ -50,7 +50,7 @@ def test_catalogs_by_time_and_by_size(folder):
     assert by_size["events"].identical(by_time["events"])
     assert float(by_size["summary"]["true_rate"]) == pytest.approx(15.4, rel=0.1)
     assert by_size["events"]["weight"].sizes == {"event": count, "draw": 20}
-    assert by_size["summary"]["pe"] == "approximate"
+    assert by_size["summary"]["pe_method"] == "approximate"
     snr = np.linalg.norm(event_segment(by_size, 3).matched_filter()[1])
     assert snr == pytest.approx(float(by_size["truth"]["snr"][3]), rel=1e-3)
 
