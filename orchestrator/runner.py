@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# A failure is announced this much later, unless the study has ended and reported it by then.
+_NOTICE_SECONDS, _MOST_NOTICES = 3.0, 5
+
 
 class TaskFailedError(Exception):
     """A task, or one that it needs, has failed. `Runner.failures` says why."""
@@ -85,6 +88,10 @@ class Runner:
             return outcome
         self.progress.finish(task, "failed")
         self.failures.append(outcome)
+        if len(self.failures) <= _MOST_NOTICES:
+            cause = outcome.message.strip().partition("\n")[0]
+            notice = f"{outcome.task} failed, and the rest goes on: {cause}"
+            asyncio.get_running_loop().call_later(_NOTICE_SECONDS, self.progress.say, notice)
         # With a full disk the failure cannot be stored, but must still be reported.
         with suppress(OSError):
             self.store.record_failure(outcome)

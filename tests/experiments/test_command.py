@@ -95,7 +95,8 @@ def test_failed_and_unconverged_cells_are_marked(folder, sweep):
         "sampler.max_calls=1,2000000",
     )
     assert result.returncode == 2
-    assert result.stderr.count("bad.h5: mass_ratio is 1.5 at sample 5 of event 2") == 1
+    (error,) = [line for line in result.stderr.splitlines() if line.startswith("error: ")]
+    assert "bad.h5: mass_ratio is 1.5 at sample 5 of event 2" in error
     assert "Traceback" not in result.stderr
     assert "NOT CONVERGED" in result.stdout
     tree = storage.open_results(folder / "results.zarr")

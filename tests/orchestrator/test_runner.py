@@ -31,7 +31,8 @@ def test_shared_work_runs_once_on_long_lived_actors_and_a_repeat_starts_nothing(
     assert repeat.progress.counts == {"cached": 1}
 
 
-def test_failures_stop_only_what_depends_on_them(store, tmp_path):
+def test_failures_stop_only_what_depends_on_them(store, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("orchestrator.runner._NOTICE_SECONDS", 0)
     (tmp_path / "input").write_text("as hashed at first")
     broken, fine = STEP(Step(1, error="on purpose")), STEP(Step(2))
     recovers = STEP(Step(3, crash_unless="crashed once"))
@@ -46,6 +47,7 @@ def test_failures_stop_only_what_depends_on_them(store, tmp_path):
         runner.execute(lambda runner: runner.run_all([*doomed, fine, recovers]))
     assert {commit.key for commit in store.commits()} == {fine.key, recovers.key}
     assert runner.progress.counts == {"computed": 2, "failed": 4, "blocked": 1}
+    assert "step failed, and the rest goes on: on purpose" in capsys.readouterr().err
     failures = {failure.key: failure for failure in store.failures()}
     assert "raise ZeroDivisionError(config.error)" in failures[broken.key].traceback
     for task, message in zip(
