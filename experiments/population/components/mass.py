@@ -17,6 +17,8 @@ _TABLE_NODES = 1024
 _TAPER_ORDER = 64
 _NARROWEST_TAPER = 1e-12
 _PEAK_REACH = 9.0
+# Keeps the table finite at and below mmin, by giving its first cell a width.
+_HAIR = 1e-9
 
 
 @dataclass(frozen=True)
@@ -128,10 +130,13 @@ class PowerLawPeak(Component):
     ) -> jax.Array:
         """ln[(m1 - mmin) S(m1) / I(m1)] on the grid; the first factor removes the pole at mmin."""
         beta, mmin = point["beta"], point["mmin"]
-        nodes = jnp.maximum(np.geomspace(self.grid_min, self.grid_max, _TABLE_NODES), mmin + 1e-9)
+        nodes = jnp.maximum(np.geomspace(self.grid_min, self.grid_max, _TABLE_NODES), mmin + _HAIR)
         edges = jnp.minimum(jnp.append(mmin, nodes), taper_end)
+        # At its foot the taper grows e-fold in (m - mmin)^2 / delta_m: only a cell's top counts.
+        reach = 5 * (edges[1:] - mmin) ** 2 / jnp.maximum(point["delta_m"], _NARROWEST_TAPER)
+        lows = jnp.maximum(edges[:-1], edges[1:] - reach - _HAIR)
         cells = shapes.gauss_legendre(
-            lambda mass: jnp.exp(beta * jnp.log(mass)) * taper(mass), edges[:-1], edges[1:], 2
+            lambda mass: jnp.exp(beta * jnp.log(mass)) * taper(mass), lows, edges[1:], 3
         )
         flat = shapes.power_law_integral(beta, taper_end, jnp.maximum(nodes, taper_end))
         return jnp.log((nodes - mmin) * taper(nodes) / (jnp.cumsum(cells) + flat))

@@ -102,6 +102,15 @@ def test_mass_density_matches_quadrature(seed, special_case):
     np.testing.assert_allclose(model.density(drawn, point), expected, rtol=3e-3)
 
 
+def test_mass_density_in_the_foot_of_the_taper():
+    point = TRUTH | {"mmin": 6.78, "delta_m": 9.5}
+    samples = {"mass_1": np.array([6.93, 7.1, 7.4]), "mass_ratio": np.full(3, 0.99)}
+    expected = [plain_power_law_peak(*row, point) for row in zip(*samples.values(), strict=True)]
+    np.testing.assert_allclose(
+        Model((PowerLawPeak(),)).density(samples, point), expected, rtol=0.02
+    )
+
+
 def test_density_is_zero_outside_the_support():
     inside = MODEL.draw(np.random.default_rng(0), TRUTH, 1)
     for change in (
