@@ -14,8 +14,15 @@ from experiments.population.components.base import Values
 from experiments.population.likelihood import CatalogSize, Estimate, ln_sample_weights
 from experiments.population.model import Model
 
-# Parameters of gwpopulation's spin models that are constants in ours.
-_IMPLIED = {"amax": 1.0, "mu_spin": 1.0}
+
+def _implied_parameters(model: Model) -> dict[str, float]:
+    """The parameters of gwpopulation's models that are constants in ours."""
+    import astropy.cosmology
+
+    cosmology = getattr(astropy.cosmology, model.redshift.cosmology)
+    # gwpopulation's named cosmologies leave out neutrinos, which moves ln L by up to 0.1.
+    matter = float(1 - cosmology.Ode0)
+    return {"amax": 1.0, "mu_spin": 1.0, "H0": float(cosmology.H0.value), "Om0": matter}
 
 
 def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -> Any:
@@ -32,8 +39,8 @@ def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -
                 pass
             case components.TiltMixture():
                 parts.append(models.spin.iid_spin_orientation_gaussian_isotropic)
-            case components.PowerLawRedshift(z_max, cosmology):
-                parts.append(models.redshift.PowerLawRedshift(z_max=z_max, cosmo_model=cosmology))
+            case components.PowerLawRedshift(z_max):
+                parts.append(models.redshift.PowerLawRedshift(z_max, cosmo_model="FlatLambdaCDM"))
             case _:
                 raise InputError(f"likelihood=gwpopulation has no counterpart of {part}")
     return gwpopulation.hyperpe.Model(parts, cache=False)
@@ -59,14 +66,14 @@ class GwpopulationLikelihood:
         jax.config.update("jax_enable_x64", precision is np.float64)
         self.model = model
         self.size = CatalogSize.of(events, injections)
-        counts = self.size.sample_counts
+        counts, implied = self.size.sample_counts, _implied_parameters(model)
 
         def table(source: xr.Dataset) -> dict[str, np.ndarray]:
             columns = {name: source[name].values for name in model.columns}
             return columns | {"ln_prior": -ln_sample_weights(source)}
 
         def with_beta_shapes(point: Values) -> Any:
-            return gwpopulation.conversions.convert_to_beta_parameters({**point, **_IMPLIED})
+            return gwpopulation.conversions.convert_to_beta_parameters({**point, **implied})
 
         found = {name: jnp.asarray(column) for name, column in table(injections).items()}
         selection = gwpopulation.vt.ResamplingVT(
