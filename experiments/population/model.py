@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from experiments.errors import InputError
 from experiments.population.components import Component, Parameter, PowerLawRedshift
 from experiments.population.components.base import Samples, Values
+from experiments.population.components.shapes import exp
 
 _SLAB = 8192
 
@@ -90,7 +90,7 @@ class Model:
                 *arguments
             )
             exponent, factor = exponent + part_exponent, factor * part_factor  # type: ignore[assignment]
-        return jnp.exp(exponent) * factor
+        return exp(exponent) * factor
 
     def density(self, samples: Samples, point: Values) -> np.ndarray:
         """The normalised density of the samples at one hyperparameter point, in float64."""

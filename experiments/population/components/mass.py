@@ -145,7 +145,7 @@ class PowerLawPeak(Component):
         mass_2, mmin = features["mass_2"], constants["mmin"]
         exponent, primary = self._untapered(features, constants)
         logit = shapes.taper_logit(mass_2, mmin, constants["inverse_width"])
-        factor = primary / ((1 + jnp.exp(-logit)) * (features["mass_1"] - mmin))
+        factor = primary / ((1 + shapes.exp(-logit)) * (features["mass_1"] - mmin))
         return exponent, jnp.where(mass_2 > mmin, factor, 0)
 
     def shortcut_terms(self, features: Values, constants: Values) -> tuple[jax.Array, jax.Array]:
@@ -163,7 +163,7 @@ class PowerLawPeak(Component):
         exponent = below + features["past_node"] * (above - below)
         exponent += constants["beta"] * features["ln_mass_2"] - steepness
         # The peak is relative to the power law, which the exponent already holds.
-        peak = jnp.exp(
+        peak = shapes.exp(
             constants["peak_curvature"] * (mass_1 - constants["mpp"]) ** 2
             + (constants["ln_peak_share"] + steepness)
         )

@@ -11,6 +11,23 @@ from scipy import special
 
 # Beyond these the taper is 0 or 1 to 200 digits, and its logarithm stays finite.
 _TAPER_RANGE = (0.002, 0.998)
+# 2^x on [-1/2, 1/2], highest power first, to the precision of float32.
+_EXP2 = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5])
+_EXP2_COEFFICIENTS = _EXP2.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist()
+
+
+def exp(x: jax.Array) -> jax.Array:
+    """`jnp.exp`, in fewer operations for float32 on a CPU, where it dominates the likelihood."""
+    if x.dtype != np.float32 or jax.default_backend() != "cpu":
+        return jnp.exp(x)
+    power = x * float(np.log2(np.e))
+    # These limits give exactly 0 and infinity, and let NaN through.
+    power = jnp.where(power < -127, -127, jnp.where(power > 128, 128, power))
+    whole = jnp.floor(power + 0.5)
+    fraction: Any = _EXP2_COEFFICIENTS[0]
+    for coefficient in _EXP2_COEFFICIENTS[1:]:
+        fraction = fraction * (power - whole) + coefficient
+    return fraction * jax.lax.bitcast_convert_type((whole.astype(np.int32) + 127) << 23, np.float32)
 
 
 def taper_logit(mass: Any, low: Any, inverse_width: Any) -> Any:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import gammaln
 
@@ -127,7 +126,9 @@ class TiltMixture(Component):
         }
 
     def terms(self, features: Values, constants: Values) -> tuple[float, jax.Array]:
-        aligned = constants["aligned"] * jnp.exp(constants["curvature"] * features["misalignment"])
+        aligned = constants["aligned"] * shapes.exp(
+            constants["curvature"] * features["misalignment"]
+        )
         return 0.0, constants["isotropic"] + aligned
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Generic tests, which every registered component gets."""
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from scipy import integrate, special, stats
 
 from experiments.population import Model, PowerLawPeak, PowerLawRedshift
 from experiments.population.components import COMPONENTS
+from experiments.population.components.shapes import exp
 from tests.support import MODEL, TRUTH, prior_point
 
 DOMAINS = {
@@ -122,6 +124,15 @@ def test_density_is_zero_outside_the_support():
     ):
         outside = inside | {name: np.array([value]) for name, value in change.items()}
         assert MODEL.density(outside, TRUTH)[0] == 0
+
+
+def test_the_quick_exponential():
+    x = np.linspace(-86, 88, 100_001, dtype=np.float32)
+    # Rounding the argument to float32 alone costs |x| / 2^24.
+    errors = np.abs(np.asarray(jax.jit(exp)(x)) / np.exp(x.astype(float)) - 1)
+    assert (errors < 4e-7 + np.abs(x) / 2**23).all()
+    ends = jax.jit(exp)(np.float32([-np.inf, -500, 500, np.inf, np.nan]))
+    np.testing.assert_array_equal(ends, [0, 0, np.inf, np.inf, np.nan])
 
 
 def test_spin_magnitudes_have_the_stated_mean_and_variance():
