@@ -27,6 +27,13 @@ def gwtc3_overrides(shared):
     return [f"data.events={events}", f"data.injections={injections}"]
 
 
+def timed_gwtc3_overrides(shared):
+    """GWTC-3 with the events' real times and synthetic ones for the injections."""
+    names = "events.h5", "injections_assigned_times.h5", "event_table.csv"
+    keys = "events", "injections", "event_table"
+    return [f"data.{k}={shared / 'data/gwtc3' / name}" for k, name in zip(keys, names, strict=True)]
+
+
 @dataclass
 class Cost:
     wall: float

@@ -16,6 +16,7 @@ from experiments.config import ClusterConfig
 from experiments.errors import InputError, require_at_least
 from experiments.jobs import Job, read_jobs, shared_config
 from experiments.studies import load_study
+from experiments.studies.report import draw_run, redraw
 from experiments.studies.status import describe_failure, describe_store
 from orchestrator import CellOutcome, Cluster, RunInfo, Runner, TaskFailedError, gather_run
 from orchestrator.worker import failure_of
@@ -34,6 +35,9 @@ def run_command(composed: DictConfig | list[DictConfig]) -> int:
         jobs, overrides = read_jobs(composed)
         if all(job.config.study.kind == "status" for job in jobs):
             print(describe_store(jobs[0].config.store))
+            return 0
+        if all(job.config.study.kind == "report" for job in jobs):
+            print(redraw(jobs[0].config.store, jobs[0].config.name))
             return 0
         return _run_jobs(jobs, overrides)
     except (InputError, StoreError) as error:
@@ -62,7 +66,9 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
             lines[index] = f"{prefix}: FAILED"
             return CellOutcome(labels, "failed", None)
         lines[index] = f"{prefix}: {study.headline(commit.scalars)}"
-        converged = commit.scalars.get("diagnostics/converged", True)
+        converged = all(
+            value for name, value in commit.scalars.items() if name.endswith("/converged")
+        )
         return CellOutcome(labels, "ok" if converged else "unconverged", task)
 
     async def run_sweep(_: Runner) -> tuple[list[CellOutcome], tuple[str, Commit] | None]:
@@ -81,6 +87,8 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
         print(studies[0].table(open_tree(runner.store.path(run[1]))))
     _print_failures(runner)
     if run:
+        if figures := draw_run(runner.store, run[1]):
+            print(f"Figures are in {figures}")
         print(f"Run {run[0]} is in {runner.store.root}. Open it with storage.open_results, or:")
         print(f'xarray.open_datatree({str(runner.store.path(run[1]))!r}, engine="zarr")')
     if any(failure.error_type == InputError.__name__ for failure in runner.failures):

@@ -19,6 +19,7 @@ class DataConfig:
 
     events: str | None = None
     injections: str | None = None
+    event_table: str | None = None
 
 
 @dataclass
@@ -110,6 +111,20 @@ class SamplerConfig(Choice):
 
 
 @dataclass
+class BootstrapConfig:
+    """The resampling of `study=catalog_variance`."""
+
+    method: str = "bootstrap"
+    segments: int = 150
+    realizations: int = 700
+    break_days: float = 7.0
+    effective_samples: int = 500
+    draws: int | None = None
+    peak_ranges: list[Any] = field(default_factory=lambda: [[25, 45]])
+    peak_credibility: float = 0.9
+
+
+@dataclass
 class ClusterConfig:
     """Where tasks run."""
 
@@ -138,4 +153,5 @@ class Config:
     cut: CutConfig = field(default_factory=CutConfig)
     likelihood: Choice = field(default_factory=Choice)
     sampler: SamplerConfig = field(default_factory=SamplerConfig)
+    bootstrap: BootstrapConfig = field(default_factory=BootstrapConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)

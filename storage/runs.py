@@ -35,17 +35,27 @@ def list_runs(store: str | Path) -> pd.DataFrame:
 def open_results(store: str | Path, name: str | None = None) -> xr.DataTree:
     """Open a run lazily: the latest, or the latest with this name or id."""
     opened = Store(store)
-    records = _records(opened)
+    return open_tree(opened.path(find_run(opened, name)))
+
+
+def report_folder(store: Store, run: Commit) -> Path:
+    """Where the figures of a run belong."""
+    return store.root / "reports" / run.key[:_ID_LENGTH]
+
+
+def find_run(store: Store, name: str | None) -> Commit:
+    """The commit of the latest run, or of the latest with this name or id."""
+    records = _records(store)
     if not records:
-        raise StoreError(f"{opened.root} holds no finished run")
+        raise StoreError(f"{store.root} holds no finished run")
     matches = [record for record in records if name in (None, record["name"], record["id"])]
     if not matches:
         names = ", ".join(dict.fromkeys(record["name"] for record in records))
-        raise StoreError(f"{opened.root} has no run named {name!r}; it has {names}")
-    commit = opened.read_commit(matches[-1]["key"])
-    if commit is None or opened.damaged_file(commit, hashed=False):
+        raise StoreError(f"{store.root} has no run named {name!r}; it has {names}")
+    commit = store.read_commit(matches[-1]["key"])
+    if commit is None or store.damaged_file(commit, hashed=False):
         raise StoreError(
-            f"run {matches[-1]['name']} in {opened.root} has missing or truncated files; "
+            f"run {matches[-1]['name']} in {store.root} has missing or truncated files; "
             "repeat its command to rebuild it"
         )
-    return open_tree(opened.path(commit))
+    return commit

@@ -9,6 +9,7 @@ import numpy as np
 from omegaconf import OmegaConf
 from scipy import stats
 
+from experiments.catalogs import event_catalog, injection_set
 from experiments.config import ModelConfig
 from experiments.population import Priors
 from experiments.studies.settings import build_model
@@ -16,25 +17,39 @@ from experiments.studies.settings import build_model
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 
-_CONFIG = ModelConfig(
-    **OmegaConf.to_container(OmegaConf.load(ROOT / "conf/model/power_law_peak.yaml"), resolve=True)
+
+class Preset:
+    """A model of conf/, with its priors."""
+
+    def __init__(self, name):
+        loaded = OmegaConf.load(ROOT / f"conf/model/{name}.yaml")
+        self.config = ModelConfig(**OmegaConf.to_container(loaded, resolve=True))
+        self.model = build_model(self.config)
+        self.priors = Priors.parse(self.model, self.config.priors)
+
+
+PRESETS = {name: Preset(name) for name in ("power_law_peak", "gwtc4")}
+GWTC3, GWTC4 = PRESETS.values()
+MODEL, PRIORS, RANGES, TRUTH = (
+    GWTC3.model,
+    GWTC3.priors,
+    GWTC3.config.priors,
+    GWTC3.config.simulated,
 )
-MODEL = build_model(_CONFIG)
-RANGES, TRUTH = _CONFIG.priors, _CONFIG.simulated
 #: A population wide enough to cover the whole prior.
 INJECTED = TRUTH | {"alpha": 1.5, "mpp": 20, "sigpp": 15, "lam": 0.2, "mmin": 2, "mmax": 100}
 INJECTED |= {"delta_m": 0, "mu_chi": 0.4, "sigma_chi": 0.065, "xi_spin": 0.5, "lamb": -1}
-PRIORS = Priors.parse(MODEL, RANGES)
 
 
-def prior_points(seed, size):
-    """Random points of the default prior, one array per hyperparameter."""
-    unit = np.random.default_rng(seed).random((40 * size + 200, PRIORS.dimensions))
-    return PRIORS.points(unit[MODEL.allows(PRIORS.points(unit))][:size])
+def prior_points(seed, size, preset="power_law_peak"):
+    """Random points of a default prior, one array per hyperparameter."""
+    model, priors = PRESETS[preset].model, PRESETS[preset].priors
+    unit = np.random.default_rng(seed).random((40 * size + 200, priors.dimensions))
+    return priors.points(unit[model.allows(priors.points(unit))][:size])
 
 
-def prior_point(seed):
-    return {name: float(values[0]) for name, values in prior_points(seed, 1).items()}
+def prior_point(seed, preset="power_law_peak"):
+    return {name: float(values[0]) for name, values in prior_points(seed, 1, preset).items()}
 
 
 def only_free(*names):
@@ -58,6 +73,26 @@ def event_arrays(events):
 
 def injection_arrays(injections):
     return {name: column.values.copy() for name, column in injections.items()} | injections.attrs
+
+
+def timed(events, injections):
+    """Made-up GPS times of events, found injections and missed ones, in one year."""
+    rng, counts = np.random.default_rng(5), (events.sizes["event"], injections["prior"].size, 3000)
+    return [1.2e9 + 3.15e7 * rng.random(count) for count in counts]
+
+
+def duplicated(events, injections, segments, copies):
+    """A realization as a plain catalog, in which rows really repeat."""
+    counts = events["sample_count"].values
+    chosen = np.repeat(np.arange(counts.size), copies.events)
+    rows = np.concatenate([counts[:event].sum() + np.arange(counts[event]) for event in chosen])
+    columns = {name: v.values[rows] for name, v in events.items() if v.dims == ("sample",)}
+    repeats = copies.injections[segments["injection_segment"].values]
+    found = {name: np.repeat(column.values, repeats) for name, column in injections.items()}
+    size = copies.size
+    return event_catalog(columns, counts[chosen]), injection_set(
+        found, size.total_generated, size.analysis_time
+    )
 
 
 def write_hdf5(path, entries):

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 import xarray as xr
 
+from experiments.catalogs.event_table import TIME_NAMES
 from experiments.catalogs.tables import event_catalog, injection_set
 from experiments.errors import InputError
 
@@ -34,9 +36,74 @@ def read_injections(path: str | Path, columns: Sequence[str]) -> xr.Dataset:
     """Read found injections, with `total_generated` and `analysis_time` (years)."""
     with _opened(path) as file:
         arrays = _read_columns(file, columns, dims=("injection",))
+        found = _found_rows(file, arrays["prior"].size)
         return injection_set(
-            arrays, _read_scalar(file, "total_generated"), _read_scalar(file, "analysis_time")
+            {name: array[found] for name, array in arrays.items()},
+            _read_scalar(file, "total_generated"),
+            _read_scalar(file, "analysis_time"),
         )
+
+
+def read_injection_times(path: str | Path) -> tuple[np.ndarray, np.ndarray, str]:
+    """The GPS times of the found and the missed injections, and the file's note on them."""
+    with _opened(path) as file:
+        if (times := _times(file)) is None:
+            raise InputError(
+                f"the injections have no times ({', '.join(TIME_NAMES)}). Events and injections "
+                "must be resampled together: resampling events alone would misstate the sensitivity"
+            )
+        if not _datasets(file).keys() & TIME_NAMES or times.shape != (
+            shape := np.shape(_datasets(file).get("prior"))
+        ):
+            raise InputError(f"the times have shape {times.shape}, but prior has {shape}")
+        if times.size > _read_scalar(file, "total_generated"):
+            raise InputError(f"total_generated is below the {times.size} injections listed")
+        found = _found_rows(file, times.size)
+        column = next(item for name, item in _datasets(file).items() if name in TIME_NAMES)
+        return times[found], times[~found], _text(column.attrs.get("note", ""))
+
+
+def read_event_times(path: str | Path, events: Sequence[str]) -> np.ndarray:
+    """Each event's GPS time, from a value per event or per sample in the events' file."""
+    with _opened(path) as file:
+        if (times := _times(file)) is not None:
+            if times.shape[:1] != (len(events),):
+                raise InputError(f"the times have shape {times.shape}, for {len(events)} events")
+            return np.median(times.reshape(len(events), -1), axis=1)
+        medians = []
+        for event in events:
+            if not isinstance(group := file.get(event), h5py.Group) or (
+                (times := _times(group)) is None
+            ):
+                raise InputError(
+                    f"event {event} has no time ({', '.join(TIME_NAMES)}); add one, or name a CSV "
+                    "table of times as data.event_table"
+                )
+            medians.append(np.median(times))
+        return np.array(medians)
+
+
+def _times(group: h5py.Group) -> np.ndarray | None:
+    entries = _entries(group)
+    if not (name := next((name for name in TIME_NAMES if name in entries), None)):
+        return None
+    times = np.asarray(entries[name])
+    if times.dtype.kind not in "fiu" or not times.size or not np.isfinite(times).all():
+        raise InputError(f"{group.name.rstrip('/')}/{name} must hold finite GPS times in seconds")
+    return times.astype(float)
+
+
+def _found_rows(file: h5py.File, size: int) -> np.ndarray:
+    if (column := _datasets(file).get("found")) is None:
+        return np.ones(size, bool)
+    found = column[()]
+    if (
+        column.shape != (size,)
+        or column.dtype.kind not in "biuf"
+        or not np.isin(found, (0, 1)).all()
+    ):
+        raise InputError(f"column found must hold true or false for each of the {size} injections")
+    return found.astype(bool)
 
 
 @contextmanager
@@ -114,8 +181,13 @@ def _read_columns(
     return {name: dataset.astype(float)[()] for name, dataset in wanted.items()}
 
 
+def _entries(group: h5py.Group) -> dict[str, Any]:
+    """The group's attributes and datasets by lower-case name."""
+    return {key.lower(): value for key, value in group.attrs.items()} | _datasets(group)
+
+
 def _read_scalar(file: h5py.File, name: str) -> float:
-    entries = {key.lower(): value for key, value in file.attrs.items()} | _datasets(file)
+    entries = _entries(file)
     if name not in entries:
         raise InputError(f"{name} is missing; store it as a scalar dataset or a root attribute")
     value = np.asarray(entries[name])

@@ -2,7 +2,10 @@
 
 from experiments.population.components import (
     BetaSpins,
+    BrokenPowerLawTwoPeaks,
     Component,
+    FreeTiltMixture,
+    GaussianSpins,
     PowerLawPeak,
     PowerLawRedshift,
     TiltMixture,
@@ -15,9 +18,12 @@ from experiments.population.priors import Priors
 
 __all__ = [
     "BetaSpins",
+    "BrokenPowerLawTwoPeaks",
     "Component",
     "EffectiveSamplesCut",
     "FitSettings",
+    "FreeTiltMixture",
+    "GaussianSpins",
     "Likelihood",
     "Model",
     "PowerLawPeak",

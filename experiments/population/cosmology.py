@@ -1,6 +1,7 @@
-"""Distances and volumes in astropy's named cosmologies, fast enough for millions of sources."""
+"""Distances and volumes in named cosmologies, fast enough for millions of sources."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -13,21 +14,28 @@ _DEGREE = 28
 _INVERSE_NODES = 4096
 
 
+def astropy_cosmology(name: str) -> Any:
+    """One of astropy's named cosmologies, or LAL's version of Planck15."""
+    # Astropy takes over a second to import, and a finished run never needs it.
+    import astropy.cosmology
+
+    if name == "Planck15_LAL":
+        return astropy.cosmology.FlatLambdaCDM(H0=67.9, Om0=0.3065)
+    if name not in astropy.cosmology.available:
+        known = ", ".join(astropy.cosmology.available)
+        raise InputError(f"unknown cosmology {name!r}; choose from {known}, Planck15_LAL")
+    return getattr(astropy.cosmology, name)
+
+
 class Cosmology:
     """A flat cosmology, held as a polynomial in ln(1 + z) for the comoving distance over z."""
 
     def __init__(self, name: str) -> None:
-        # Astropy takes over a second to import, and a finished run never needs it.
-        import astropy.cosmology
-
-        if name not in astropy.cosmology.available:
-            known = ", ".join(astropy.cosmology.available)
-            raise InputError(f"unknown cosmology {name!r}; choose from {known}")
+        reference = astropy_cosmology(name)
 
         def exact(ln_stretch: np.ndarray) -> np.ndarray:
             redshift = np.expm1(ln_stretch)
-            distance = getattr(astropy.cosmology, name).comoving_distance(redshift)
-            return distance.to_value("Mpc") / redshift
+            return reference.comoving_distance(redshift).to_value("Mpc") / redshift
 
         self._ratio = np.polynomial.Chebyshev.interpolate(exact, _DEGREE, [0, np.log1p(Z_TOP)])
         self._ratio_slope = self._ratio.deriv()

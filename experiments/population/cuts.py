@@ -39,5 +39,11 @@ class EffectiveSamplesCut:
 
 Cut = VarianceCut | EffectiveSamplesCut
 
+
+def margin(cut: Cut, estimate: Estimate, event_count: float) -> np.ndarray:
+    """The cut as a sampler follows it: smooth, and negative where it passes."""
+    return np.log(np.maximum(cut.excess(estimate, event_count), 1e-9))
+
+
 #: Cuts by the `kind` that their YAML file names.
 CUTS: dict[str, type[Cut]] = {"variance": VarianceCut, "effective_samples": EffectiveSamplesCut}

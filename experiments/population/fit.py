@@ -9,8 +9,10 @@ import numpy as np
 import xarray as xr
 
 from experiments.errors import InputError, require_at_least
+from experiments.labels import labelled
 from experiments.population.components.base import Values
-from experiments.population.cuts import Cut, VarianceCut
+from experiments.population.cuts import Cut, VarianceCut, margin
+from experiments.population.glossary import fit_glossary
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate, Likelihood
 from experiments.population.model import Model
@@ -32,28 +34,6 @@ LIKELIHOODS = ("jax", "gwpopulation")
 
 # The cut's bite is the share of the posterior that a limit this much lower would remove.
 _TIGHTER_CUT = 0.9
-
-_LONG_NAMES = {
-    "rate": "merger rate density at z = 0",
-    "ln_likelihood": "log likelihood, marginalised over the rate",
-    "variance": "Monte Carlo variance of ln_likelihood",
-    "variance_events": "variance from the events' samples",
-    "variance_selection": "variance from the injections",
-    "effective_samples_events": "fewest effective samples of any event",
-    "effective_samples_selection": "effective number of found injections",
-    "sensitive_volume_time": "expected detections per unit rate at z = 0",
-    "converged": "whether the sampler passed its own checks",
-    "problems": "why the sampler has not converged",
-    "effective_samples": "effective number of posterior samples",
-    "ln_evidence": "log evidence",
-    "ln_evidence_error": "standard error of ln_evidence",
-    "pareto_k": "tail shape of the importance weights",
-    "repeat_tension": "largest difference between independent repeats, in standard errors",
-    "cut_edge_fraction": "share of the posterior that a 10% tighter cut would remove",
-    "likelihood_calls": "hyperparameter points evaluated",
-    "seconds": "CPU time of the fit",
-}
-_UNITS = {"rate": "Gpc-3 yr-1", "sensitive_volume_time": "Gpc3 yr", "seconds": "s"}
 
 
 @dataclass(frozen=True)
@@ -93,9 +73,10 @@ class _CutLikelihood:
 
     def evaluate(self, unit: np.ndarray) -> Evaluation:
         estimate = self.likelihood(self.settings.priors.points(unit))
-        excess = self.settings.cut.excess(estimate, self.event_count)
         stats = estimate._asdict() | {"variance": estimate.variance}
-        return Evaluation(estimate.ln_likelihood, np.log(np.maximum(excess, 1e-9)), stats)
+        return Evaluation(
+            estimate.ln_likelihood, margin(self.settings.cut, estimate, self.event_count), stats
+        )
 
 
 def fit_population(
@@ -118,10 +99,19 @@ def fit_population(
     stats = take(posterior.evaluation, rows).stats
     draws = settings.priors.points(posterior.unit[rows])
     draws["rate"] = rng.gamma(event_count, size=rows.size) / stats["sensitive_volume_time"]
+    diagnostics = diagnostics_of(posterior, started)
+    nodes = {"posterior": draws, "sample_stats": stats, "diagnostics": diagnostics}
+    return xr.DataTree.from_dict(
+        {name: _labelled(values, settings.model) for name, values in nodes.items()}
+    )
+
+
+def diagnostics_of(posterior: Posterior, started: float) -> dict[str, Any]:
+    """The variables of the `diagnostics` node, for a fit that started at this CPU time."""
     at_edge = posterior.evaluation.margin > np.log(_TIGHTER_CUT)
-    diagnostics = {
+    return {
         "converged": not posterior.problems,
-        "problems": np.array("; ".join(posterior.problems), object),
+        "problems": "; ".join(posterior.problems),
         "effective_samples": effective_size(posterior.ln_weights),
         "ln_evidence": posterior.ln_evidence,
         "ln_evidence_error": posterior.ln_evidence_error,
@@ -131,10 +121,6 @@ def fit_population(
         "likelihood_calls": posterior.likelihood_calls,
         "seconds": time.process_time() - started,
     }
-    nodes = {"posterior": draws, "sample_stats": stats, "diagnostics": diagnostics}
-    return xr.DataTree.from_dict(
-        {name: _labelled(values, settings.model) for name, values in nodes.items()}
-    )
 
 
 def _sample(target: _CutLikelihood, checkpoint: Checkpoint | None) -> Posterior:
@@ -161,15 +147,8 @@ def _sample(target: _CutLikelihood, checkpoint: Checkpoint | None) -> Posterior:
 
 def _labelled(values: Values, model: Model) -> xr.Dataset:
     """Scalars, or draws as one chain, with their long names and units."""
-    variables, coords = {}, {}
-    for name, value in values.items():
-        if parameter := model.parameters.get(name):
-            attrs = {"long_name": parameter.long_name, "units": parameter.units}
-        else:
-            attrs = {"long_name": _LONG_NAMES[name], "units": _UNITS.get(name, "1")}
-        if np.ndim(value):
-            variables[name] = xr.Variable(("chain", "draw"), value[None], attrs)
-            coords = {"chain": [0], "draw": np.arange(value.size)}
-        else:
-            variables[name] = xr.Variable((), value, attrs)
-    return xr.Dataset(variables, coords)
+    first = next(iter(values.values()))
+    if not np.ndim(first):
+        return labelled(fit_glossary(model), values)
+    chains = {name: (("chain", "draw"), draws[None]) for name, draws in values.items()}
+    return labelled(fit_glossary(model), chains, chain=[0], draw=np.arange(first.size))

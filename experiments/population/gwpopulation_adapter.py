@@ -1,5 +1,6 @@
 """The same likelihood computed by gwpopulation, as a cross-check and as the peer in benchmarks."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,18 +12,56 @@ import xarray as xr
 from experiments.errors import InputError, import_optional
 from experiments.population import components
 from experiments.population.components.base import Values
+from experiments.population.cosmology import astropy_cosmology
 from experiments.population.likelihood import CatalogSize, Estimate, ln_sample_weights
 from experiments.population.model import Model
 
 
 def _implied_parameters(model: Model) -> dict[str, float]:
     """The parameters of gwpopulation's models that are constants in ours."""
-    import astropy.cosmology
-
-    cosmology = getattr(astropy.cosmology, model.redshift.cosmology)
+    cosmology = astropy_cosmology(model.redshift.cosmology)
     # gwpopulation's named cosmologies leave out neutrinos, which moves ln L by up to 0.1.
     matter = float(1 - cosmology.Ode0)
-    return {"amax": 1.0, "mu_spin": 1.0, "H0": float(cosmology.H0.value), "Om0": matter}
+    implied = {"amax": 1.0, "mu_spin": 1.0, "H0": float(cosmology.H0.value), "Om0": matter}
+    return {name: value for name, value in implied.items() if name not in model.parameters}
+
+
+def _broken_two_peaks(gwpopulation: Any, low: float, top: float, grid: tuple[int, int]) -> Any:
+    """The GWTC-4 mass model, which gwpopulation lacks, from its parts."""
+    models = gwpopulation.models.mass
+
+    def primary(mass: Any, p: Values) -> Any:
+        power_law = models.double_power_law_primary_mass(
+            mass,
+            p["alpha_1"],
+            p["alpha_2"],
+            p["mlow_1"],
+            top,
+            (p["break_mass"] - p["mlow_1"]) / (top - p["mlow_1"]),
+        )
+        first, second = (
+            gwpopulation.utils.truncnorm(mass, p[f"mpp_{n}"], p[f"sigpp_{n}"], top, p["mlow_1"])
+            for n in (1, 2)
+        )
+        rest = 1 - p["lam_0"] - p["lam_1"]
+        mixture = p["lam_0"] * power_law + p["lam_1"] * first + rest * second
+        return mixture * smoothed.smoothing(mass, p["mlow_1"], top, p["delta_m_1"])
+
+    def density(dataset: Values, **p: Any) -> Any:
+        # Its own grid is linear, and too coarse up to 300 solar masses.
+        masses = jnp.geomspace(low, top, 4 * grid[0])
+        norm = jnp.trapezoid(primary(masses, p), masses)
+        pairing = smoothed.p_q(dataset, p["beta"], p["mlow_2"], p["delta_m_2"])
+        return primary(dataset["mass_1"], p) / norm * pairing
+
+    smoothed = models.BaseSmoothedMassDistribution(low, top, grid, cache=False)
+    density.variable_names = list(components.BrokenPowerLawTwoPeaks().parameters)  # type: ignore[attr-defined]
+    return density
+
+
+def _gaussian_spins(truncnorm: Any, dataset: Values, mu_chi: Any, sigma_chi: Any) -> Any:
+    first, second = (truncnorm(dataset[name], mu_chi, sigma_chi, 1, 0) for name in ("a_1", "a_2"))
+    return first * second
 
 
 def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -> Any:
@@ -33,6 +72,11 @@ def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -
             case components.PowerLawPeak(grid_min, grid_max):
                 mass = models.mass.SinglePeakSmoothedMassDistribution
                 parts.append(mass(grid_min, grid_max, normalization_shape=mass_grid))
+            case components.BrokenPowerLawTwoPeaks(grid_min, grid_max):
+                parts.append(_broken_two_peaks(gwpopulation, grid_min, grid_max, mass_grid))
+            case components.GaussianSpins():
+                parts.append(partial(_gaussian_spins, gwpopulation.utils.truncnorm))
+                parts[-1].variable_names = list(part.parameters)
             case components.BetaSpins():
                 parts.append(models.spin.iid_spin_magnitude_beta)
             case components.UniformSpins():

@@ -3,7 +3,7 @@
 Equations 5 to 10 of arXiv:2510.06220, marginalised over the rate with a 1/R prior.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,19 @@ class GroupSums:
     injection_squares: np.ndarray
     spacetime_volume: np.ndarray
 
+    def compact(self) -> "GroupSums":
+        """The same in half the memory, with each point's scale moved out of float32's way."""
+        totals = self.injection_sums.sum(axis=1, keepdims=True)
+        scales = np.where(totals > 0, totals, 1)
+        # A factor that all densities share cancels in the likelihood, and the volume undoes it.
+        return GroupSums(
+            np.float32(self.ln_event_means - np.log(scales)),
+            np.float32(self.event_inverse_effective),
+            np.float32(self.injection_sums / scales),
+            np.float32(self.injection_squares / scales / scales),
+            self.spacetime_volume * scales[:, 0],
+        )
+
 
 @dataclass(frozen=True)
 class CatalogSize:
@@ -76,9 +89,11 @@ def combine(
     if injection_copies is None:
         injection_copies = np.ones(sums.injection_sums.shape[1])
     used = event_copies > 0
-    copies, event_count = event_copies[used], event_copies.sum()
-    inverse_effective = sums.event_inverse_effective[:, used]
-    total = sums.injection_sums @ injection_copies
+    copies, event_count = event_copies[used].astype(float), event_copies.sum()
+    inverse_effective = sums.event_inverse_effective[:, used].astype(float)
+    # In the sums' own precision, since converting them would cost more than the product.
+    injection_copies = injection_copies.astype(sums.injection_sums.dtype)
+    total = (sums.injection_sums @ injection_copies).astype(float)
     efficiency = total / size.total_generated
     with np.errstate(divide="ignore", invalid="ignore"):
         effective = np.where(total > 0, total**2 / (sums.injection_squares @ injection_copies), 0)
@@ -91,6 +106,15 @@ def combine(
             effective_samples_selection=effective,
             sensitive_volume_time=efficiency * sums.spacetime_volume * size.analysis_time,
         )
+
+
+def shared_variance(
+    sums: GroupSums, size: CatalogSize, event_copies: np.ndarray, injection_copies: np.ndarray
+) -> np.ndarray:
+    """The variance of ln L, given that the copies of a group repeat one Monte Carlo error."""
+    repeated = replace(sums, injection_squares=sums.injection_squares * injection_copies)
+    selection = combine(repeated, size, event_copies, injection_copies).variance_selection
+    return selection + combine(sums, size, event_copies**2, injection_copies).variance_events
 
 
 def ln_sample_weights(table: xr.Dataset) -> np.ndarray:
@@ -114,6 +138,7 @@ class Likelihood:
     """The likelihood of one catalog under one model, batched over hyperparameter points.
 
     `injection_groups` labels each injection with an integer from 0, for `combine` to reweight.
+    `group_count` is needed only where the last groups are empty.
     """
 
     def __init__(
@@ -122,6 +147,7 @@ class Likelihood:
         events: xr.Dataset,
         injections: xr.Dataset,
         injection_groups: np.ndarray | None = None,
+        group_count: int = 0,
     ) -> None:
         self.model = model
         self.size = CatalogSize.of(events, injections)
@@ -130,12 +156,17 @@ class Likelihood:
         if injection_groups is None:
             injection_groups = np.zeros(injections["prior"].size, np.int32)
         self._events = self._lay_out(events, np.repeat(np.arange(counts.size), counts))
-        self._injections = self._lay_out(injections, injection_groups)
+        self._injections = self._lay_out(injections, injection_groups, group_count)
 
-    def _lay_out(self, table: xr.Dataset, groups: np.ndarray) -> GroupedSamples:
+    def _lay_out(self, table: xr.Dataset, groups: np.ndarray, count: int = 0) -> GroupedSamples:
         samples = {name: table[name].values for name in self.model.columns}
         return GroupedSamples.build(
-            self.model, samples, ln_sample_weights(table), groups, groups.max() + 1, self._blocking
+            self.model,
+            samples,
+            ln_sample_weights(table),
+            groups,
+            max(count, groups.max() + 1),
+            self._blocking,
         )
 
     def __call__(self, points: Values) -> Estimate:

@@ -46,6 +46,10 @@ class Model:
                 return part
         raise InputError("the model needs a redshift component, which defines the merger rate")
 
+    def component_of(self, column: str) -> Component:
+        """The component that describes a source parameter."""
+        return next(part for part in self.components if column in part.columns)
+
     def as_table(self, points: Values) -> np.ndarray:
         """A (point, hyperparameter) array, from one value or 1-D array per hyperparameter."""
         columns = np.broadcast_arrays(*(points[name] for name in self.parameters))

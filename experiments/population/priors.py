@@ -10,6 +10,8 @@ import numpy as np
 from experiments.errors import InputError
 from experiments.population.model import Model
 
+End = float | str
+
 _TRIAL_POINTS = 2**16
 _FEWEST_ALLOWED = 10
 
@@ -18,10 +20,11 @@ _FEWEST_ALLOWED = 10
 class Priors:
     """A range per hyperparameter, of zero width where it is fixed.
 
-    The prior is uniform over the part of these ranges where the model is defined.
+    The prior is uniform over the part of these ranges where the model is defined. An end may
+    name an earlier hyperparameter; the range is then uniform given that one.
     """
 
-    ranges: tuple[tuple[str, float, float], ...]
+    ranges: tuple[tuple[str, End, End], ...]
 
     @classmethod
     def parse(
@@ -34,9 +37,10 @@ class Priors:
                 f"{', '.join(model.parameters)}"
             )
         ranges = []
+        extents: dict[str, tuple[float, float]] = {}
         for name, parameter in model.parameters.items():
-            low, high = _parse_range(f"{key}.{name}", entries.get(name))
-            if low < parameter.low or high > parameter.high:
+            low, high, extents[name] = _parse_range(f"{key}.{name}", entries.get(name), extents)
+            if extents[name][0] < parameter.low or extents[name][1] > parameter.high:
                 on_grid = parameter.units == "solMass" and parameter.high < np.inf
                 advice = ", or the grid under model.components" if on_grid else ""
                 raise InputError(
@@ -54,26 +58,43 @@ class Priors:
     @property
     def dimensions(self) -> int:
         """The number of free hyperparameters."""
-        return sum(low < high for _, low, high in self.ranges)
+        return sum(low != high for _, low, high in self.ranges)
 
     def points(self, unit: np.ndarray) -> dict[str, np.ndarray]:
         """Every hyperparameter, from rows of the unit cube over the free ones."""
         free = iter(unit.T)
-        return {
-            name: low + (high - low) * next(free) if low < high else np.full(len(unit), low)
-            for name, low, high in self.ranges
-        }
+        points: dict[str, np.ndarray] = {}
+        for name, *ends in self.ranges:
+            low, high = (points[end] if isinstance(end, str) else end for end in ends)
+            share = next(free) if ends[0] != ends[1] else np.zeros(len(unit))
+            points[name] = low + (high - low) * share
+        return points
+
+    def unit(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The inverse of `points`."""
+        columns = []
+        for name, *ends in self.ranges:
+            low, high = (points[end] if isinstance(end, str) else end for end in ends)
+            if ends[0] != ends[1]:
+                columns.append((points[name] - low) / (high - low))
+        return np.column_stack(columns)
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and isfinite(value)
 
 
-def _parse_range(key: str, entry: object) -> tuple[float, float]:
+def _parse_range(
+    key: str, entry: object, earlier: Mapping[str, tuple[float, float]]
+) -> tuple[End, End, tuple[float, float]]:
+    """The ends of a range, and the least and greatest value that it can give."""
     pair: Any = entry if isinstance(entry, list | tuple) else [entry, entry]
-    if len(pair) != 2 or not all(map(_is_number, pair)) or pair[0] > pair[1]:
-        raise InputError(
-            f"{key} is {entry!r}, but must be a finite number, which fixes it, "
-            "or a range [low, high]"
-        )
-    return float(pair[0]), float(pair[1])
+    if len(pair) == 2 and all(_is_number(end) or str(end) in earlier for end in pair):
+        low, high = (end if isinstance(end, str) else float(end) for end in pair)
+        lows, highs = (earlier[end] if isinstance(end, str) else (end, end) for end in (low, high))
+        if low == high or lows[1] <= highs[0]:
+            return low, high, (lows[0], highs[1])
+    raise InputError(
+        f"{key} is {entry!r}, but must be a finite number, which fixes it, or a range "
+        "[low, high]. An end may name an earlier parameter, if low then never exceeds high"
+    )

@@ -153,7 +153,8 @@ def _to_blocks(values: np.ndarray, blocking: Blocking, fill: float | None = None
     return jax.device_put(padded.reshape(blocking.blocks, blocking.block))
 
 
-def _cast_floats(tree: Any, dtype: Any) -> Any:
+def cast_floats(tree: Any, dtype: Any) -> Any:
+    """A tree of arrays with its floats in another precision."""
     return jax.tree.map(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x, tree)
 
 
@@ -171,7 +172,7 @@ def _exact_constants(model: Model, points: Values) -> tuple[list[Values], jax.Ar
     return constants, jax.vmap(model.redshift.spacetime_volume)(points)
 
 
-_to_precision = jax.jit(_cast_floats, static_argnums=1)
+_to_precision = jax.jit(cast_floats, static_argnums=1)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -201,7 +202,7 @@ def _slab_sums(
         for part, feature in model.shortcut_features(features).items():
             shortcut &= feature.min() > constants[part]["shortcut_above"].max()
         branches = partial(tile_sums, True), partial(tile_sums, False)
-        new = jax.lax.cond(shortcut, *branches, *_cast_floats((ln_base, features), dtype))
+        new = jax.lax.cond(shortcut, *branches, *cast_floats((ln_base, features), dtype))
         return sums.at[tile_groups].add(new.astype(sums.dtype), mode="promise_in_bounds")
 
     empty = jnp.zeros((groups, 2, batch))

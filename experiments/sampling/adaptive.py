@@ -18,7 +18,7 @@ from experiments.sampling.target import (
     allowed_fraction,
     join,
 )
-from experiments.sampling.weights import MAX_PARETO_K, effective_size, normalised, pareto_k
+from experiments.sampling.weights import effective_size, normalised, pareto_k, weight_problems
 
 MAX_TENSION = 4.5
 
@@ -68,11 +68,7 @@ class AdaptiveSampler:
         )
         effective, tail = effective_size(ln_weights), max(pareto_k(part) for part in parts)
         tension = max(_tension(*pair) for pair in combinations(batches, 2))
-        problems = []
-        if effective < self.effective_samples:
-            problems.append(f"only {effective:.0f} of {self.effective_samples} effective samples")
-        if tail > MAX_PARETO_K:
-            problems.append(f"heavy-tailed weights (Pareto k = {tail:.2f})")
+        problems = weight_problems(effective, self.effective_samples, tail)
         if tension > MAX_TENSION:
             problems.append(f"independent repeats differ by {tension:.1f} sigma")
         candidates = sum(batch.candidates for batch in batches)

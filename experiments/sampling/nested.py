@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import InputError, import_optional, require_at_least
+from experiments.sampling.lockstep import LockstepPool
 from experiments.sampling.target import (
     Checkpoint,
     Fraction,
@@ -23,6 +24,8 @@ from experiments.sampling.target import (
 _CALLS_BETWEEN_CHECKS = 1000
 _MOST_STARTING_CALLS_PER_LIVE_POINT = 400
 _COUNTER_BYTES = 8
+# Walks run side by side, so that the likelihood gets batches. Too many would go to waste.
+_MOST_WALKS, _LIVE_POINTS_PER_WALK = 64, 7
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ class DynestySampler:
         bilby.core.utils.random.seed(int(rng.integers(2**32)))
         live, ln_likelihoods, fraction, starting_calls = self._starting_points(target, rng)
         names = [f"unit_{index}" for index in range(target.dimensions)]
-        likelihood = _bilby_likelihood(bilby, target, names)
+        walks = min(_MOST_WALKS, self.live_points // _LIVE_POINTS_PER_WALK)
+        likelihood = _bilby_likelihood(bilby, target, names, walks)
 
         with TemporaryDirectory(prefix="gwsweep-dynesty-") as folder:
             sampler = _checkpointed_dynesty(bilby, likelihood, checkpoint)(
@@ -71,7 +75,8 @@ class DynestySampler:
                 check_point_plot=False,
                 print_progress=False,
                 soft_init=True,
-                queue_size=1,
+                queue_size=walks,
+                pool=likelihood.pool,
             )
             if checkpoint is not None and (state := checkpoint.load()):
                 likelihood.calls = int.from_bytes(state[:_COUNTER_BYTES])
@@ -117,17 +122,20 @@ class DynestySampler:
         )
 
 
-def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str]) -> Any:
+def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str], walks: int) -> Any:
     class CountedLikelihood(bilby.core.likelihood.Likelihood):  # type: ignore[name-defined]
-        calls = 0
+        def __init__(self) -> None:
+            super().__init__()
+            self.calls, self.pool = 0, LockstepPool(self._evaluate, walks)
+
+        def _evaluate(self, unit: np.ndarray) -> np.ndarray:
+            self.calls += len(unit)
+            evaluation = target.evaluate(unit)
+            return np.where(passing(evaluation), evaluation.ln_likelihood, -np.inf)
 
         def log_likelihood(self, parameters: dict[str, float]) -> float:
-            unit = np.array([[parameters[name] for name in names]])
-            if not target.allows(unit)[0]:
-                return -np.inf
-            self.calls += 1
-            evaluation = target.evaluate(unit)
-            return evaluation.ln_likelihood[0] if passing(evaluation)[0] else -np.inf
+            unit = np.array([parameters[name] for name in names])
+            return self.pool.value(unit) if target.allows(unit[None])[0] else -np.inf
 
     return CountedLikelihood()
 

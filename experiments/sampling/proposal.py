@@ -1,31 +1,25 @@
 """Proposals, and the evaluated batches that they yield."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
 
+from experiments.sampling.flow import Flow
 from experiments.sampling.mixture import Mixture, ln_prior
 from experiments.sampling.surrogate import Surrogate
-from experiments.sampling.target import Evaluation, NoSupportError, Target, join
-from experiments.sampling.weights import normalised
+from experiments.sampling.target import Evaluation, NoSupportError, Target, join, tempered
+from experiments.sampling.weights import effective_size
 
-# The penalty on ln L per unit of margin, at tempering level 1.
-_CUT_STIFFNESS = 20.0
 _CANDIDATES = 4096
+# Likelihoods work in batches, so draws are requested in multiples of this.
+_STRIDE = 64
 _MOST_CANDIDATES_PER_POINT = 10**5
 # Candidates are cheap but not free: at least this share of them is evaluated.
-_LEAST_ACCEPTANCE = 0.02
+_ACCEPTANCE = 0.025
 # Shares of the evaluations that distrust the surrogate: partly, and entirely.
 _DOUBTING_SHARE, _BLIND_SHARE = 0.25, 0.1
-
-
-def tempered(evaluation: Evaluation, level: float) -> np.ndarray:
-    """ln L times min(level, 1), less a penalty beyond the cut that grows with the level."""
-    margin = evaluation.margin
-    with np.errstate(invalid="ignore"):
-        penalty = np.where(margin < 0, 0, level * _CUT_STIFFNESS * (margin + 1e-12))
-    return min(level, 1) * evaluation.ln_likelihood - penalty
 
 
 @dataclass(frozen=True)
@@ -45,14 +39,14 @@ class Screen:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Draws from a mixture, thinned by a screen if there is one."""
+    """Draws from a density, thinned by a screen if there is one."""
 
-    mixture: Mixture
+    density: Mixture | Flow
     screen: Screen | None = None
 
     def ln_intensity(self, points: np.ndarray) -> np.ndarray:
         """The density of evaluated points per candidate drawn."""
-        ln_density = self.mixture.ln_density(points)
+        ln_density = self.density.ln_density(points)
         if self.screen is None:
             return ln_density
         return ln_density + np.log(self._chance(self.screen, points, ln_density))
@@ -67,10 +61,10 @@ class Proposal:
         while wanted:
             if candidates > _MOST_CANDIDATES_PER_POINT * size:
                 raise NoSupportError(np.inf, 0)
-            points = self.mixture.draw(rng, _CANDIDATES)
+            points = self.density.draw(rng, _CANDIDATES)
             rows = np.flatnonzero(target.allows(ndtr(points)))
             if self.screen is not None and rows.size:
-                ln_density = self.mixture.ln_density(points[rows])
+                ln_density = self.density.ln_density(points[rows])
                 chance = self._chance(self.screen, points[rows], ln_density)
                 rows = rows[rng.random(rows.size) < chance]
             rows = rows[:wanted]
@@ -83,25 +77,47 @@ class Proposal:
             raise FloatingPointError("the likelihood or its cut is NaN or +inf inside the prior")
         return Batch(points, evaluation, self.ln_intensity(points), candidates)
 
+    def produce(
+        self,
+        target: Target,
+        rng: np.random.Generator,
+        wanted: float,
+        first: int,
+        patience: float,
+        budget: float,
+    ) -> "Batch":
+        """Draw `first` points, and more until `wanted` are effective or `budget` is spent.
+
+        Stops early where that would take over `patience` calls per effective sample.
+        """
+        batch = self.sample(target, rng, first)
+        while (effective := effective_size(batch.ln_weights())) < wanted:
+            missing = len(batch) * (wanted / max(effective, 1) - 1)
+            if missing > patience * wanted + first or len(batch) >= budget:
+                break
+            step = min(1.02 * missing, len(batch), budget - len(batch))
+            batch = batch.extended(self.sample(target, rng, _STRIDE * int(step // _STRIDE + 1)))
+        return batch
+
 
 def screened(
-    target: Target, rng: np.random.Generator, mixture: Mixture, surrogate: Surrogate
+    target: Target, rng: np.random.Generator, density: Mixture | Flow, surrogate: Surrogate
 ) -> Proposal:
     """Tune a screen on trial candidates, which costs no likelihood calls."""
-    points = mixture.draw(rng, 8 * _CANDIDATES)
+    points = density.draw(rng, 2 * _CANDIDATES)
     points = points[target.allows(ndtr(points))]
     guesses = np.sort(
-        surrogate.ln_likelihood(points) + ln_prior(points) - mixture.ln_density(points)
+        surrogate.ln_likelihood(points) + ln_prior(points) - density.ln_density(points)
     )
-    # Above this level, which holds a fifth of the posterior, every candidate is evaluated.
-    level = np.searchsorted(np.cumsum(normalised(guesses)), 0.8)
-    screen = Screen(surrogate, guesses[level])
-    while screen.chance(guesses).mean() < _LEAST_ACCEPTANCE:
-        screen = replace(screen, ln_certain=screen.ln_certain - 0.25)
+    # Only above this level is every candidate evaluated. The higher it is, the evener the weights.
+    row = bisect_left(
+        guesses, True, key=lambda ln: Screen(surrogate, ln).chance(guesses).mean() < _ACCEPTANCE
+    )
+    screen = Screen(surrogate, guesses[row - 1])
     acceptance = screen.chance(guesses).mean()
     doubted = (replace(screen, doubt=1e-3).chance(guesses).mean() - acceptance) / 1e-3
     doubt = _DOUBTING_SHARE * acceptance / max(doubted, 1e-3)
-    return Proposal(mixture, replace(screen, doubt=doubt, floor=_BLIND_SHARE * acceptance))
+    return Proposal(density, replace(screen, doubt=doubt, floor=_BLIND_SHARE * acceptance))
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,21 @@
 """One search for the posterior: temper from the prior, learn a proposal, then draw afresh."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from experiments.sampling.basins import Basins
 from experiments.sampling.mixture import Mixture, blend, fit_mixture
-from experiments.sampling.proposal import Batch, Proposal, screened, tempered
-from experiments.sampling.surrogate import train_surrogate
-from experiments.sampling.target import NoSupportError, Target
+from experiments.sampling.pool import Pool
+from experiments.sampling.proposal import Batch, Proposal
+from experiments.sampling.target import NoSupportError, Target, tempered
 from experiments.sampling.weights import MAX_PARETO_K, capped, effective_size, normalised, pareto_k
 
 # Each tempering step keeps this many effective samples per call of a round.
 _KEPT_SHARE = 0.2
+# A round that raises the level by less than this factor calls for a surrogate.
+_SLOW_GROWTH = 1.25
 # Rounds without getting closer to the cut, after which it is taken to be out of reach.
 _STALLED_ROUNDS = 12
 # Calls per effective sample at which a proposal is replaced, and its growth with each attempt.
@@ -23,34 +24,6 @@ _FIRST_PATIENCE, _PATIENCE_GROWTH = 2.5, 1.5
 _EVEN_SHARE, _EVEN_SHARE_FINAL = 0.5, 0.15
 # A basin is given up once its tempered summit is this far, plus one per dimension, below the top.
 _BASIN_DEPTH = 10.0
-# Likelihoods work in batches, so draws are requested in multiples of this.
-_STRIDE = 64
-
-
-@dataclass(frozen=True)
-class Pool:
-    """Every batch so far, weighted as draws from the blend of their proposals.
-
-    Proposals were fitted to these very points, which biases the weights slightly. The pool
-    therefore only guides adaptation; results come from fresh draws.
-    """
-
-    batch: Batch
-    sources: tuple[tuple[Proposal, int], ...]
-
-    def add(self, proposal: Proposal, new: Batch) -> "Pool":
-        """The pool with one more batch."""
-        old, sources = self.batch, (*self.sources, (proposal, new.candidates))
-        ln_old = np.logaddexp(
-            old.ln_intensity + np.log(old.candidates),
-            proposal.ln_intensity(old.points) + np.log(new.candidates),
-        )
-        ln_new = np.logaddexp.reduce(
-            [source.ln_intensity(new.points) + np.log(count) for source, count in sources]
-        )
-        both = old.extended(new)
-        ln_intensity = np.concatenate([ln_old, ln_new]) - np.log(both.candidates)
-        return Pool(replace(both, ln_intensity=ln_intensity), sources)
 
 
 class Search:
@@ -60,7 +33,8 @@ class Search:
         self._target, self._rng, self._size, self._budget = target, rng, size, budget
         self._needed = _KEPT_SHARE * size
         self.calls = 0
-        proposal = Proposal(Mixture.prior(target.dimensions))
+        self._mixture = Mixture.prior(target.dimensions)
+        proposal = Proposal(self._mixture)
         batch = self._sample(proposal, size)
         self._pool = Pool(batch, ((proposal, batch.candidates),))
         self._basins, self._climbing = Basins.single(target.dimensions), False
@@ -74,18 +48,18 @@ class Search:
         self._temper()
         for hint in hints:
             self._explore(Proposal(hint), 1)
-        proposal, patience = self._fitted(np.inf), _FIRST_PATIENCE
+        proposal, patience = Proposal(self._fitted(np.inf)), _FIRST_PATIENCE
         while True:
-            batch, good = self._produce(proposal, wanted, patience)
-            if good:
+            left = self._budget - self.calls
+            batch = proposal.produce(self._target, self._rng, wanted, self._size, patience, left)
+            self.calls += len(batch)
+            ln_weights = batch.ln_weights()
+            if effective_size(ln_weights) >= wanted and pareto_k(ln_weights) <= MAX_PARETO_K:
                 return batch
             if self.calls >= self._budget:
-                return batch if effective_size(batch.ln_weights()) else self._pool.batch
+                return batch if effective_size(ln_weights) else self._pool.batch
             self._pool = self._pool.add(proposal, batch)
-            pooled = self._pool.batch
-            ln_weights = capped(pooled.ln_weights(), self._needed)
-            surrogate = train_surrogate(self._rng, pooled.points, pooled.evaluation, ln_weights)
-            proposal = screened(self._target, self._rng, self._fitted(np.inf).mixture, surrogate)
+            proposal = self._assisted(np.inf)
             patience *= _PATIENCE_GROWTH
 
     def _sample(self, proposal: Proposal, size: int) -> Batch:
@@ -114,14 +88,14 @@ class Search:
             heights[allowed] = tempered(self._target.evaluate(middles[allowed]), 1)
         return heights
 
-    def _fitted(self, level: float) -> Proposal:
-        """A mixture per basin at a tempering level, or the last proposal if too little is known."""
+    def _fitted(self, level: float) -> Mixture:
+        """A mixture per basin at a tempering level, or the last one if too little is known."""
         pooled = self._pool.batch
         ln_weights = pooled.ln_weights(level)
         labels = np.where(np.isfinite(ln_weights), self._basins.label(pooled.points), -1)
         basins, counts = np.unique(labels[labels >= 0], return_counts=True)
         if counts.max(initial=0) <= 4 * self._target.dimensions:
-            return self._pool.sources[-1][0]
+            return self._mixture
         mixtures: list[Mixture] = []
         masses = []
         for count, basin in sorted(zip(counts, basins, strict=True), reverse=True):
@@ -134,7 +108,13 @@ class Search:
             masses.append(logsumexp(ln_weights[rows]))
         even = _EVEN_SHARE_FINAL if np.isinf(level) else _EVEN_SHARE
         shares = (1 - even) * normalised(np.array(masses)) + even / len(masses)
-        return Proposal(blend(mixtures, shares))
+        self._mixture = blend(mixtures, shares)
+        return self._mixture
+
+    def _assisted(self, level: float) -> Proposal:
+        """A proposal that a surrogate has refined and screens."""
+        ln_weights = capped(self._pool.batch.ln_weights(level), self._needed)
+        return self._pool.assisted(self._target, self._rng, self._fitted(level), ln_weights, level)
 
     def _temper(self) -> None:
         """Move from the prior to the posterior, in steps that the pool can follow."""
@@ -149,19 +129,14 @@ class Search:
                 raise NoSupportError(closest, self.calls)
             if self.calls >= self._budget:
                 return
-            level = _next_level(pooled, level, self._needed)
-            self._explore(self._fitted(level), level)
-
-    def _produce(self, proposal: Proposal, wanted: float, patience: float) -> tuple[Batch, bool]:
-        """Draw until there are enough good samples, or a better proposal would be quicker."""
-        batch = self._sample(proposal, self._size)
-        while (effective := effective_size(batch.ln_weights())) < wanted:
-            missing = len(batch) * (wanted / max(effective, 1) - 1)
-            if missing > patience * wanted + self._size or self.calls >= self._budget:
-                return batch, False
-            step = min(1.02 * missing, len(batch), self._budget - self.calls)
-            batch = batch.extended(self._sample(proposal, _STRIDE * int(step // _STRIDE + 1)))
-        return batch, pareto_k(batch.ln_weights()) <= MAX_PARETO_K
+            before, level = level, _next_level(pooled, level, self._needed)
+            slow = (
+                level < _SLOW_GROWTH * before
+                and not self._climbing
+                and closest < 0
+                and len(pooled) > 4 * self._size
+            )
+            self._explore(self._assisted(level) if slow else Proposal(self._fitted(level)), level)
 
 
 def _next_level(pooled: Batch, level: float, needed: float) -> float:

@@ -5,6 +5,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+#: The penalty on ln L per unit of margin, at tempering level 1.
+CUT_STIFFNESS = 20.0
+
 
 class Evaluation(NamedTuple):
     """A target's values at some points.
@@ -75,6 +78,14 @@ class NoSupportError(RuntimeError):
 def passing(evaluation: Evaluation) -> np.ndarray:
     """Which points pass the cut with a likelihood above zero."""
     return (evaluation.margin < 0) & (evaluation.ln_likelihood > -np.inf)
+
+
+def tempered(evaluation: Evaluation, level: float) -> np.ndarray:
+    """ln L times min(level, 1), less a penalty beyond the cut that grows with the level."""
+    margin = evaluation.margin
+    with np.errstate(invalid="ignore"):
+        penalty = np.where(margin < 0, 0, level * CUT_STIFFNESS * (margin + 1e-12))
+    return min(level, 1) * evaluation.ln_likelihood - penalty
 
 
 def take(evaluation: Evaluation, rows: np.ndarray) -> Evaluation:

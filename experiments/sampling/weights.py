@@ -38,6 +38,36 @@ def resample(rng: np.random.Generator, ln_weights: np.ndarray, size: int) -> np.
     return rng.permutation(np.searchsorted(cumulative, positions, side="right"))
 
 
+def coupled_resample(
+    rng: np.random.Generator, ln_weights: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of an equal-weight sample, and a uniform number for each.
+
+    Given the same generator, similar weights give mostly the same rows with the same numbers.
+    """
+    offsets, uniforms = rng.random((2, ln_weights.size))
+    weights = normalised(ln_weights)
+    # Copy j of a row arrives at (j + offset) / weight, and the earliest arrivals are kept.
+    horizon = size + 6 * np.sqrt(size) + 10
+    counts = np.ceil(weights * horizon - offsets).astype(int)
+    rows = np.repeat(np.arange(weights.size), counts)
+    copies = np.arange(rows.size) - np.repeat(np.cumsum(counts) - counts, counts)
+    kept = np.argsort((copies + offsets[rows]) / weights[rows])[:size]
+    kept = rng.permutation(kept)
+    # Steps of the golden ratio spread the numbers of one row's copies evenly.
+    return rows[kept], (uniforms[rows[kept]] + copies[kept] * (np.sqrt(5) - 1) / 2) % 1
+
+
+def weight_problems(effective: float, wanted: int, tail: float) -> list[str]:
+    """Why weights of this effective size and Pareto k cannot be trusted, if they cannot."""
+    problems = []
+    if effective < wanted:
+        problems.append(f"only {effective:.0f} of {wanted} effective samples")
+    if tail > MAX_PARETO_K:
+        problems.append(f"heavy-tailed weights (Pareto k = {tail:.2f})")
+    return problems
+
+
 def pareto_k(ln_weights: np.ndarray) -> float:
     """The shape of the weights' tail; above 0.7, estimates are unreliable (arXiv:1507.02646)."""
     from scipy.stats import genpareto  # slow to import, and a finished run never needs it

@@ -6,29 +6,27 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs import catalog_from_node
 from experiments.config import Config
 from experiments.population import FitSettings, fit_population
 from experiments.sampling import Checkpoint
 from experiments.studies import pe
-from experiments.studies.reading import reading_tasks
+from experiments.studies.data import DataPlan, as_tables
 from experiments.studies.settings import fit_settings
-from experiments.studies.simulation_plan import SimulationPlan
 from orchestrator import Runner, Task, TaskType
 
 
 def _fit_simulated(
     settings: FitSettings, catalog: xr.DataTree, injections: xr.DataTree, checkpoint: Checkpoint
 ) -> xr.DataTree:
-    events = catalog_from_node(catalog["events"].to_dataset(), settings.model.columns)
-    tree = fit_population(settings, events, injections["injections"].to_dataset(), checkpoint)
+    tables = as_tables(settings.model.columns, catalog, injections)
+    tree = fit_population(settings, *tables, checkpoint)
     summary, failures = catalog["summary"].to_dataset(), "waveform_failures"
     both = summary[failures].copy(data=summary[failures] + injections["summary"][failures])
     tree["summary"] = summary.assign({failures: both})
     return tree
 
 
-FIT = TaskType("fit", 1, fit_population, resource="gpu", resumable=True)
+FIT = TaskType("fit", 2, fit_population, resource="gpu", resumable=True)
 FIT_SIMULATED = replace(FIT, name="fit_simulated", function=_fit_simulated)
 
 
@@ -37,23 +35,19 @@ class FitPlan:
     """A fit's settings, and where its data come from."""
 
     settings: FitSettings
-    data: tuple[Task, Task] | SimulationPlan
+    data: DataPlan
 
 
 def plan(config: Config) -> FitPlan:
     """Fit the user's files or, without any, a simulation."""
     settings = fit_settings(config)
-    if config.data.events is None and config.data.injections is None:
-        return FitPlan(settings, SimulationPlan.of(config))
-    return FitPlan(settings, reading_tasks(config.data, settings.model.columns))
+    return FitPlan(settings, DataPlan.of(config, settings.model.columns))
 
 
 async def run(plan: FitPlan, runner: Runner) -> Task:
     """The fit, on the tasks that supply its data."""
-    if isinstance(plan.data, SimulationPlan):
-        events = await plan.data.events(runner)
-        return FIT_SIMULATED(plan.settings, events, await plan.data.injections(runner))
-    return FIT(plan.settings, *plan.data)
+    task_type = FIT_SIMULATED if plan.data.simulated else FIT
+    return task_type(plan.settings, *await plan.data.tasks(runner))
 
 
 def headline(scalars: dict[str, Any]) -> str:

@@ -35,7 +35,7 @@ def _read_injections(table: TableFile) -> xr.Dataset:
 
 
 READ_EVENTS = TaskType("read_events", 1, _read_events)
-READ_INJECTIONS = TaskType("read_injections", 1, _read_injections)
+READ_INJECTIONS = TaskType("read_injections", 2, _read_injections)
 
 
 def reading_tasks(data: DataConfig, columns: tuple[str, ...]) -> tuple[Task, Task]:

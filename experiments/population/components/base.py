@@ -12,6 +12,8 @@ from jax.typing import ArrayLike
 Samples = Mapping[str, np.ndarray]
 Values = Mapping[str, Any]
 
+_QUADRATURE_ORDER = 96
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -50,6 +52,16 @@ class Component(ABC):
     def allows(self, point: Values) -> Any:
         """Where the hyperparameters meet the constraints that ranges cannot express."""
         return True
+
+    def span(self, column: str) -> tuple[float, float]:
+        """The range outside which the density is zero."""
+        return (-1, 1) if column.startswith("cos_") else (0, 1)
+
+    def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes and weights that integrate the density over a column."""
+        low, high = self.span(column)
+        nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_ORDER)
+        return low + (high - low) * (nodes + 1) / 2, (high - low) * weights / 2
 
     def ln_base(self, samples: Samples) -> np.ndarray | float:
         """The part of the log density that no hyperparameter changes (NumPy)."""

@@ -38,6 +38,13 @@ class PowerLawRedshift(Component):
     def parameters(self) -> dict[str, Parameter]:
         return {"lamb": Parameter("power-law index of the merger rate in 1 + z")}
 
+    def span(self, column: str) -> tuple[float, float]:
+        return 0, self.z_max
+
+    def evolution(self, redshift: np.ndarray, points: Values) -> np.ndarray:
+        """R(z) / R0, shaped (point, redshift)."""
+        return (1 + redshift) ** points["lamb"][:, None]
+
     def _volume_element(self, redshift: np.ndarray) -> np.ndarray:
         return cosmology_named(self.cosmology).volume_element(redshift)
 

@@ -9,8 +9,6 @@ import numpy as np
 from jax.scipy.special import ndtr
 from scipy import special
 
-# Beyond these the taper is 0 or 1 to 200 digits, and its logarithm stays finite.
-_TAPER_RANGE = (0.002, 0.998)
 # 2^x on [-1/2, 1/2], highest power first, to the precision of float32.
 _EXP2 = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5])
 _EXP2_COEFFICIENTS = _EXP2.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist()
@@ -28,12 +26,6 @@ def exp(x: jax.Array) -> jax.Array:
     for coefficient in _EXP2_COEFFICIENTS[1:]:
         fraction = fraction * (power - whole) + coefficient
     return fraction * jax.lax.bitcast_convert_type((whole.astype(np.int32) + 127) << 23, np.float32)
-
-
-def taper_logit(mass: Any, low: Any, inverse_width: Any) -> Any:
-    """The logit of the low-mass taper S, which rises from 0 at `low` to 1 one width above."""
-    x = ((mass - low) * inverse_width).clip(*_TAPER_RANGE)
-    return (2 * x - 1) / (x * (1 - x))
 
 
 def gauss_legendre(integrand: Callable[[Any], Any], low: Any, high: Any, order: int) -> jax.Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import gammaln
 
@@ -16,6 +17,16 @@ def beta_shapes(point: Values) -> tuple[Any, Any]:
     mean = point["mu_chi"]
     total = mean * (1 - mean) / point["sigma_chi"] - 1
     return mean * total, (1 - mean) * total
+
+
+def _pair_features(first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
+    return {"middle": (first + second) / 2, "scatter": (first - second) ** 2 / 4}
+
+
+def _pair_exponent(features: Values, constants: Values) -> jax.Array:
+    """The exponent of two values from one normal, whose `curvature` is -1 / width^2."""
+    distance = (features["middle"] - constants["mean"]) ** 2 + features["scatter"]
+    return constants["curvature"] * distance
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,42 @@ class BetaSpins(Component):
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
         return {name: rng.beta(*beta_shapes(point), size) for name in self.columns}
+
+
+@dataclass(frozen=True)
+class GaussianSpins(Component):
+    """Both magnitudes from one truncated normal: p(a) = TN(a; mu_chi, sigma_chi, 0, 1)."""
+
+    constraint = "sigma_chi > 0"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("a_1", "a_2")
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {
+            "mu_chi": Parameter("mode of the spin magnitude", low=0, high=1),
+            "sigma_chi": Parameter("width of the spin magnitude", low=0),
+        }
+
+    def allows(self, point: Values) -> Any:
+        return point["sigma_chi"] > 0
+
+    def features(self, samples: Samples) -> dict[str, np.ndarray]:
+        return _pair_features(samples["a_1"], samples["a_2"])
+
+    def constants(self, point: Values) -> Values:
+        mean, width = point["mu_chi"], point["sigma_chi"]
+        ln_norm = 2 * jnp.log(shapes.gaussian_integral(mean, width, 0, 1))
+        return {"mean": mean, "curvature": -1 / width**2, "ln_norm": ln_norm}
+
+    def terms(self, features: Values, constants: Values) -> tuple[jax.Array, float]:
+        return _pair_exponent(features, constants) - constants["ln_norm"], 1.0
+
+    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+        normal = point["mu_chi"], point["sigma_chi"], 0, 1
+        return {name: shapes.draw_truncated_normal(rng, *normal, size) for name in self.columns}
 
 
 @dataclass(frozen=True)
@@ -114,6 +161,9 @@ class TiltMixture(Component):
     def allows(self, point: Values) -> Any:
         return point["sigma_spin"] > 0
 
+    def _mode(self, point: Values) -> Any:
+        return 1.0
+
     def features(self, samples: Samples) -> dict[str, np.ndarray]:
         return {"misalignment": (1 - samples["cos_tilt_1"]) ** 2 + (1 - samples["cos_tilt_2"]) ** 2}
 
@@ -121,19 +171,47 @@ class TiltMixture(Component):
         share, width = point["xi_spin"], point["sigma_spin"]
         return {
             "isotropic": (1 - share) / 4,
-            "aligned": share / shapes.gaussian_integral(1, width, -1, 1) ** 2,
+            "aligned": share / shapes.gaussian_integral(self._mode(point), width, -1, 1) ** 2,
             "curvature": -0.5 / width**2,
         }
 
+    def _exponent(self, features: Values, constants: Values) -> jax.Array:
+        return constants["curvature"] * features["misalignment"]
+
     def terms(self, features: Values, constants: Values) -> tuple[float, jax.Array]:
-        aligned = constants["aligned"] * shapes.exp(
-            constants["curvature"] * features["misalignment"]
-        )
+        aligned = constants["aligned"] * shapes.exp(self._exponent(features, constants))
         return 0.0, constants["isotropic"] + aligned
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        aligned = shapes.draw_truncated_normal(rng, 1, point["sigma_spin"], -1, 1, (2, size))
+        normal = self._mode(point), point["sigma_spin"], -1, 1
+        aligned = shapes.draw_truncated_normal(rng, *normal, (2, size))
         cosines = np.where(
             rng.random(size) < point["xi_spin"], aligned, rng.uniform(-1, 1, (2, size))
         )
         return dict(zip(self.columns, cosines, strict=True))
+
+
+@dataclass(frozen=True)
+class FreeTiltMixture(TiltMixture):
+    """`TiltMixture` with its normal centred on `mu_spin`, not on alignment."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {
+            "xi_spin": Parameter("fraction of binaries with a preferred tilt", low=0, high=1),
+            "mu_spin": Parameter("preferred cos(tilt)", low=-1, high=1),
+            "sigma_spin": Parameter("width about the preferred cos(tilt)", low=0),
+        }
+
+    def _mode(self, point: Values) -> Any:
+        return point["mu_spin"]
+
+    def features(self, samples: Samples) -> dict[str, np.ndarray]:
+        return _pair_features(samples["cos_tilt_1"], samples["cos_tilt_2"])
+
+    def constants(self, point: Values) -> Values:
+        pair = {"mean": point["mu_spin"], "curvature": -1 / point["sigma_spin"] ** 2}
+        return {**super().constants(point), **pair}
+
+    def _exponent(self, features: Values, constants: Values) -> jax.Array:
+        return _pair_exponent(features, constants)

@@ -7,33 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from experiments.population import Model, PowerLawPeak, PowerLawRedshift
+from experiments.errors import InputError
+from experiments.population import Model, PowerLawPeak, PowerLawRedshift, Priors
 from experiments.population.components import COMPONENTS
 from experiments.population.components.shapes import exp
-from tests.support import MODEL, TRUTH, prior_point
-
-DOMAINS = {
-    "mass_1": (2, 100),
-    "mass_ratio": (0, 1),
-    "redshift": (0, 2.3),
-    "a_1": (0, 1),
-    "a_2": (0, 1),
-    "cos_tilt_1": (-1, 1),
-    "cos_tilt_2": (-1, 1),
-}
+from tests.support import GWTC4, MODEL, TRUTH, prior_point
 
 
 def cell_masses(model, point, cells=1500):
     """The probability in each cell of a grid, and the grid's edges."""
     edges = []
     for name in model.columns:
-        low, high = DOMAINS[name]
+        low, high = model.components[0].span(name)
         # Closer cells at the ends, where Beta densities are steep and mass ratios pile up.
         grid = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, cells)) ** 2
         if name == "mass_1":
-            grid = np.union1d(
-                point["mmin"] + (100 - point["mmin"]) * (grid - 2) / 98, point["mmax"]
-            )
+            lowest = point.get("mmin") or point["mlow_1"]
+            grid = lowest * (high / lowest) ** ((grid - low) / (high - low))
+            grid = np.union1d(grid, point.get("mmax", high))
         edges.append(grid)
     middles = np.meshgrid(*[(e[1:] + e[:-1]) / 2 for e in edges], indexing="ij")
     areas = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0)
@@ -44,7 +35,9 @@ def cell_masses(model, point, cells=1500):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", COMPONENTS)
 def test_density_is_normalised_and_draws_follow_it(kind, seed):
-    model, point = Model((COMPONENTS[kind](),)), prior_point(seed)
+    model = Model((COMPONENTS[kind](),))
+    in_gwtc4 = COMPONENTS[kind] in map(type, GWTC4.model.components)
+    point = prior_point(seed, "gwtc4" if in_gwtc4 else "power_law_peak")
     masses, edges = cell_masses(model, point)
     assert masses.sum() == pytest.approx(1, abs=1e-3)
 
@@ -111,6 +104,19 @@ def test_mass_density_in_the_foot_of_the_taper():
     np.testing.assert_allclose(
         Model((PowerLawPeak(),)).density(samples, point), expected, rtol=0.02
     )
+
+
+def test_a_prior_range_can_end_at_another_parameter():
+    unit = np.random.default_rng(0).random((20_000, GWTC4.priors.dimensions))
+    points = GWTC4.priors.points(unit)
+    np.testing.assert_allclose(GWTC4.priors.unit(points), unit, atol=1e-9)
+    kept = {name: values[GWTC4.model.allows(points)] for name, values in points.items()}
+    assert stats.kstest(kept["mlow_1"], stats.uniform(3, 7).cdf).pvalue > 0.01
+    assert stats.kstest((kept["mlow_2"] - 3) / (kept["mlow_1"] - 3), "uniform").pvalue > 0.01
+    assert stats.kstest(kept["lam_1"], stats.beta(1, 2).cdf).pvalue > 0.01
+    for bad in ([4, "mlow_1"], [3, "beta"]):
+        with pytest.raises(InputError, match="earlier parameter"):
+            Priors.parse(GWTC4.model, GWTC4.config.priors | {"mlow_2": bad})
 
 
 def test_density_is_zero_outside_the_support():

@@ -19,7 +19,7 @@ from experiments.population import (
     sums,
 )
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
-from tests.support import INJECTED, MODEL, TRUTH, prior_point, prior_points
+from tests.support import GWTC4, INJECTED, MODEL, TRUTH, prior_point, prior_points
 
 
 def random_data(seed, counts, found=3000):
@@ -65,6 +65,16 @@ def test_agrees_with_gwpopulation_on_random_data():
     assert_agrees(ours, theirs.ln_likelihood, theirs.variance)
     for name in ours._fields[1:]:
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=0.01)
+
+
+@pytest.mark.usefixtures("restore_jax_precision")
+def test_gwtc4_agrees_with_an_oracle_from_gwpopulations_parts():
+    data, points = random_data(1, [700, 45, 2100, 333]), prior_points(2, 16, "gwtc4")
+    ours = Likelihood(GWTC4.model, *data)(points)
+    theirs = GwpopulationLikelihood(GWTC4.model, *data, mass_grid=(3000, 2000))(points)
+    assert np.isfinite(theirs.ln_likelihood).all()
+    assert_agrees(ours, theirs.ln_likelihood, theirs.variance)
+    np.testing.assert_allclose(ours.sensitive_volume_time, theirs.sensitive_volume_time, rtol=0.01)
 
 
 @given(st.integers(0, 10**6), st.lists(st.integers(20, 300), min_size=1, max_size=90))

@@ -1,0 +1,85 @@
+"""One timeline for events and injections, without the breaks between observing runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from experiments.errors import InputError
+
+DAY_SECONDS = 86400.0
+
+# A gap is compared with this many spacings on either side of it.
+_NEIGHBOURS = 50
+# In median spacings: chance all but never leaves a gap as long as the first, and seldom leaves
+# an event as far beyond the end of a run as the second.
+_BREAK_SPACINGS, _SLACK_SPACINGS = 50.0, 8.0
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Observing runs as GPS ranges, joined by gaps of the injections' median `spacing`.
+
+    `slack` is how far before and after each run an event may lie, shaped (2, run).
+    """
+
+    starts: np.ndarray
+    ends: np.ndarray
+    slack: np.ndarray
+    spacing: float
+
+    @classmethod
+    def of(cls, injection_times: np.ndarray, break_days: float) -> "Timeline":
+        """Find the breaks: gaps over `break_days` that are far too long to be chance."""
+        times = np.unique(injection_times)
+        if times.size <= _NEIGHBOURS:
+            raise InputError(
+                f"the injections have only {times.size} distinct times, too few to form a timeline"
+            )
+        gaps = np.diff(times)
+
+        def spacing_near(gap: int, side: int) -> float:
+            rows = np.arange(gap + side, gap + side * (_NEIGHBOURS + 1), side)
+            rows = rows[(rows >= 0) & (rows < gaps.size)]
+            return float(np.median(gaps[rows])) if rows.size else 0.0
+
+        breaks = [
+            gap
+            for gap in np.flatnonzero(gaps > break_days * DAY_SECONDS)
+            if gaps[gap] > _BREAK_SPACINGS * max(spacing_near(gap, -1), spacing_near(gap, 1))
+        ]
+        before, after = np.array([-1, *breaks]), np.array([*breaks, gaps.size])
+        near = [[spacing_near(gap, 1) for gap in before], [spacing_near(gap, -1) for gap in after]]
+        slack = _SLACK_SPACINGS * np.array(near)
+        return cls(times[before + 1], times[after], slack, float(np.median(gaps)))
+
+    @property
+    def _offsets(self) -> np.ndarray:
+        lengths = self.ends - self.starts + self.spacing
+        return np.cumsum(lengths) - lengths
+
+    @property
+    def length(self) -> float:
+        """In seconds."""
+        return float(self._offsets[-1] + self.ends[-1] - self.starts[-1])
+
+    def _runs(self, times: np.ndarray) -> np.ndarray:
+        return np.searchsorted((self.ends[:-1] + self.starts[1:]) / 2, times)
+
+    def covers(self, times: np.ndarray) -> np.ndarray:
+        """Which GPS times lie in a run."""
+        runs = self._runs(times)
+        first, last = self.starts - self.slack[0], self.ends + self.slack[1]
+        return (times >= first[runs]) & (times <= last[runs])
+
+    def segments(self, times: np.ndarray, count: int) -> np.ndarray:
+        """For each GPS time, which of `count` equal segments holds it."""
+        runs = self._runs(times)
+        within = times.clip(self.starts[runs], self.ends[runs]) - self.starts[runs]
+        positions = (self._offsets[runs] + within) / self.length
+        return np.minimum((positions * count).astype(np.int32), count - 1)
+
+    def edges(self, count: int) -> np.ndarray:
+        """The GPS times that bound `count` equal segments."""
+        positions = np.linspace(0, self.length, count + 1)
+        runs = np.searchsorted(self._offsets, positions, side="right") - 1
+        return self.starts[runs] + positions - self._offsets[runs]

@@ -1,0 +1,28 @@
+"""Results as xarray objects in which every variable has a long name and units."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+#: By variable: its long name, or that and its units.
+Glossary = Mapping[str, str | tuple[str, str]]
+
+
+def attrs_of(glossary: Glossary, name: str) -> dict[str, str]:
+    """The `long_name` and `units` of a variable."""
+    entry = glossary[name]
+    long_name, units = (entry, "1") if isinstance(entry, str) else entry
+    return {"long_name": long_name, "units": units}
+
+
+def labelled(glossary: Glossary, variables: Mapping[str, Any], **coords: Any) -> xr.Dataset:
+    """A dataset of `(dims, values)` pairs and scalars."""
+    described = {}
+    for name, entry in variables.items():
+        dims, values = entry if isinstance(entry, tuple) else ((), entry)
+        if np.asarray(values).dtype.kind == "U":
+            values = np.array(values, object)
+        described[name] = xr.Variable(dims, values, attrs_of(glossary, name))
+    return xr.Dataset(described, coords)

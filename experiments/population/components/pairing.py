@@ -1,0 +1,128 @@
+"""What the mass models share: a grid, and secondaries from a tapered power law."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.errors import InputError
+from experiments.population.components import shapes
+from experiments.population.components.base import Component, Samples, Values
+from experiments.population.components.taper import Taper
+
+_TABLE_NODES = 1024
+_QUADRATURE_NODES = 384
+_MOST_TRIES = 10_000
+# Keeps the table finite at and below the lowest mass, by giving its first cell a width.
+_HAIR = 1e-9
+
+
+@dataclass(frozen=True)
+class PairedMasses(Component):
+    """A density over `mass_1` and `mass_ratio`, for primaries from `grid_min` to `grid_max`.
+
+    p(q | m1) = m1 m2^beta S(m2) / I(m1), with I(m1) the integral of m^beta S(m) up to m1.
+    """
+
+    shortcut_feature = "mass_2"
+
+    grid_min: float = 2.0
+    grid_max: float = 100.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.grid_min < self.grid_max < np.inf:
+            raise InputError(
+                f"the mass grid needs 0 < grid_min < grid_max, got {self.grid_min} and "
+                f"{self.grid_max}"
+            )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("mass_1", "mass_ratio")
+
+    def span(self, column: str) -> tuple[float, float]:
+        return (self.grid_min, self.grid_max) if column == "mass_1" else super().span(column)
+
+    def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        if column != "mass_1":
+            return super().quadrature(column)
+        edges = np.geomspace(self.grid_min, self.grid_max, _QUADRATURE_NODES + 1)
+        return np.sqrt(edges[1:] * edges[:-1]), np.diff(edges)
+
+    @abstractmethod
+    def primary_density(self, mass_1: jax.Array, constants: Values) -> jax.Array:
+        """p(m1), which the sharp edges would spoil as a quadrature over the mass ratio."""
+
+    def ln_base(self, samples: Samples) -> np.ndarray:
+        mass_1 = samples["mass_1"]
+        inside = (mass_1 <= self.grid_max) & (samples["mass_ratio"] <= 1)
+        return np.where(inside, np.log(mass_1), -np.inf)
+
+    def features(self, samples: Samples) -> dict[str, np.ndarray]:
+        mass_1 = np.clip(samples["mass_1"], self.grid_min, self.grid_max)
+        mass_2 = np.clip(mass_1 * samples["mass_ratio"], self.grid_min, mass_1)
+        position = np.log(mass_1 / self.grid_min) / np.log(self.grid_max / self.grid_min)
+        position *= _TABLE_NODES - 1
+        node = np.minimum(position.astype(np.int32), _TABLE_NODES - 2)
+        return {
+            "mass_1": mass_1,
+            "mass_2": mass_2,
+            "ln_mass_1": np.log(mass_1),
+            "ln_mass_2": np.log(mass_2),
+            "node": node,
+            "past_node": position - node,
+        }
+
+    def _ln_pairing_table(self, beta: jax.Array, taper: Taper) -> jax.Array:
+        """ln[(m1 - low) S(m1) / I(m1)] on the grid; the first factors remove the pole at `low`."""
+        grid = np.geomspace(self.grid_min, self.grid_max, _TABLE_NODES)
+        nodes = jnp.maximum(grid, taper.low + _HAIR)
+        edges = jnp.minimum(jnp.append(taper.low, nodes), taper.end)
+        # At its foot the taper grows e-fold in (m - low)^2 / width: only a cell's top counts.
+        reach = 5 * (edges[1:] - taper.low) ** 2 * taper.inverse_width
+        lows = jnp.maximum(edges[:-1], edges[1:] - reach - _HAIR)
+        cells = shapes.gauss_legendre(
+            lambda mass: jnp.exp(beta * jnp.log(mass)) * taper(mass), lows, edges[1:], 3
+        )
+        flat = shapes.power_law_integral(beta, taper.end, jnp.maximum(nodes, taper.end))
+        return jnp.log((nodes - taper.low) * taper(nodes) / (jnp.cumsum(cells) + flat))
+
+    @staticmethod
+    def _pairing_exponent(features: Values, constants: Values) -> jax.Array:
+        """The constants' `table` at m1, plus `beta` ln m2."""
+        below, above = (
+            constants["table"].at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for node in (features["node"], features["node"] + 1)
+        )
+        exponent = below + features["past_node"] * (above - below)
+        return exponent + constants["beta"] * features["ln_mass_2"]
+
+    @staticmethod
+    def _draw_tapered(
+        rng: np.random.Generator,
+        size: int,
+        draw_untapered: Callable[[int], np.ndarray],
+        beta: float,
+        tapers: tuple[Taper, Taper],
+    ) -> dict[str, np.ndarray]:
+        """Primaries and their secondaries, each thinned by its taper."""
+        mass_1, mass_2 = np.empty(size), np.empty(size)
+        primary, secondary = tapers
+        pending, tried = np.arange(size), 0
+        while count := pending.size:
+            mass_1[pending] = draw_untapered(count)
+            pending = pending[rng.random(count) >= primary.chance(mass_1[pending])]
+            if (tried := tried + count) > _MOST_TRIES * (size - pending.size + 10):
+                raise InputError(
+                    f"the taper from {primary.low:g} to {primary.low + primary.width:g} solar "
+                    "masses leaves almost no masses to draw"
+                )
+        pending, highest = np.arange(size), secondary.chance(mass_1)
+        while count := pending.size:
+            drawn = shapes.draw_power_law(rng, beta, secondary.low, mass_1[pending], count)
+            mass_2[pending] = drawn
+            pending = pending[rng.random(count) * highest[pending] >= secondary.chance(drawn)]
+        return {"mass_1": mass_1, "mass_ratio": np.minimum(mass_2 / mass_1, 1)}

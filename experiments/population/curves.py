@@ -1,0 +1,131 @@
+"""A population's one-dimensional distributions on grids, for many hyperparameter points."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.population.components import Component
+from experiments.population.components.base import Values
+from experiments.population.components.pairing import PairedMasses
+from experiments.population.model import Model
+from experiments.population.sums import cast_floats
+
+QUANTILES = (0.05, 0.5, 0.95)
+#: Where differential rates are quoted, as the LVK does.
+RATE_REDSHIFT = 0.2
+
+_BATCH = 64
+_MASS_NODES, _NODES = 400, 61
+
+
+class Curve(NamedTuple):
+    """A distribution over `column`: per unit of the merger rate, or normalised."""
+
+    column: str
+    long_name: str
+    units: str
+    is_rate: bool
+
+
+_AT = f"at z = {RATE_REDSHIFT}"
+CURVES = {
+    "rate_mass_1": Curve("mass_1", f"dR/dm1 {_AT}", "Gpc-3 yr-1 solMass-1", True),
+    "rate_mass_ratio": Curve("mass_ratio", f"dR/dq {_AT}", "Gpc-3 yr-1", True),
+    "density_spin": Curve("a_1", "density of the spin magnitude", "1", False),
+    "density_tilt": Curve("cos_tilt_1", "density of cos(tilt)", "1", False),
+    "rate_redshift": Curve("redshift", "merger rate density", "Gpc-3 yr-1", True),
+}
+
+
+def curve_grids(model: Model) -> dict[str, np.ndarray]:
+    """The grid of each curve that the model has."""
+    grids = {}
+    for name, (column, *_) in CURVES.items():
+        if column in model.columns:
+            span = model.component_of(column).span(column)
+            mass = column == "mass_1"
+            grids[name] = np.geomspace(*span, _MASS_NODES) if mass else np.linspace(*span, _NODES)
+    return grids
+
+
+def quantile_curves(model: Model, draws: Values) -> dict[str, np.ndarray]:
+    """Each curve's `QUANTILES` over equal-weight draws that include the `rate`."""
+    table, rows = np.unique(model.as_table(draws), axis=0, return_inverse=True)
+    points = dict(zip(model.parameters, table.T, strict=True))
+    at_redshift = model.redshift.evolution(np.array([RATE_REDSHIFT]), points)
+    curves = {}
+    for name, grid in curve_grids(model).items():
+        if (curve := CURVES[name]).column == "redshift":
+            values = model.redshift.evolution(grid, points)
+        else:
+            values = marginal(model, curve.column, grid, points) * (
+                at_redshift if curve.is_rate else 1
+            )
+        values = values[rows].T * (draws["rate"] if curve.is_rate else 1)
+        curves[name] = np.quantile(np.ascontiguousarray(values), QUANTILES, axis=1)
+    return curves
+
+
+def marginal(model: Model, column: str, grid: np.ndarray, points: Values) -> np.ndarray:
+    """The normalised density of one column, shaped (point, grid)."""
+    part = model.component_of(column)
+    if column == "mass_1" and isinstance(part, PairedMasses):
+        return _in_batches(partial(_primary_density, part, grid), part, points)
+    return _in_batches(partial(_integrated, part, *_mesh(part, column, tuple(grid))), part, points)
+
+
+def _in_batches(function: Callable[[Values], Any], part: Component, points: Values) -> np.ndarray:
+    size = len(next(iter(points.values())))
+    if not part.parameters:
+        points = {"unused": np.zeros(size)}
+    names, results = part.parameters or points, []
+    with jax.enable_x64():
+        for start in range(0, size, _BATCH):
+            rows = slice(start, start + _BATCH)
+            results.append(function({n: np.resize(points[n][rows], _BATCH) for n in names}))
+    return np.concatenate(results)[:size].astype(float)
+
+
+@cache
+def _mesh(part: Component, column: str, grid: tuple[float, ...]) -> tuple[Any, Any]:
+    """The fixed terms at each grid value and quadrature node, with the nodes' weights."""
+    rules = [part.quadrature(name) for name in part.columns if name != column]
+    names = [column, *(name for name in part.columns if name != column)]
+    mesh = np.meshgrid(grid, *(nodes for nodes, _ in rules), indexing="ij")
+    samples = {name: values.ravel() for name, values in zip(names, mesh, strict=True)}
+    weights = np.prod(np.meshgrid(np.ones(len(grid)), *(w for _, w in rules), indexing="ij"), 0)
+    ln_base = (np.log(weights.ravel()) + part.ln_base(samples)).reshape(len(grid), -1)
+    return jax.device_put(cast_floats((ln_base, part.features(samples)), np.float32))
+
+
+@partial(jax.jit, static_argnums=0)
+def _primary_density(part: PairedMasses, grid: jax.Array, points: Values) -> jax.Array:
+    return jax.vmap(lambda point: part.primary_density(grid, part.constants(point)))(points)
+
+
+def _integrated(part: Component, ln_base: jax.Array, features: Values, points: Values) -> Any:
+    sums = _sums(part, ln_base, features, _constants(part, points))
+    return np.broadcast_to(np.asarray(sums).T, (_BATCH, len(ln_base)))
+
+
+# Compiled apart, so that XLA does not fuse this scalar work into the loop over the mesh.
+@partial(jax.jit, static_argnums=0)
+def _constants(part: Component, points: Values) -> Values:
+    constants = jax.vmap(part.constants, out_axes=-1)(points)
+    return cast_floats(constants, np.float32), jnp.zeros(_BATCH)
+
+
+@partial(jax.jit, static_argnums=0)
+def _sums(part: Component, ln_base: jax.Array, features: Values, constants: Any) -> jax.Array:
+    def row_sums(row: tuple[jax.Array, Values]) -> jax.Array:
+        def at_point(point: tuple[Values, jax.Array]) -> jax.Array:
+            return Model((part,)).evaluate(row[0], [row[1]], [point[0]])
+
+        return jax.vmap(at_point, in_axes=-1, out_axes=-1)(constants).sum(axis=0)
+
+    rows = jax.tree.map(lambda values: values.reshape(ln_base.shape), features)
+    return jax.lax.map(row_sums, (ln_base, rows))

@@ -1,0 +1,35 @@
+"""What the variables of a fit's result mean."""
+
+from experiments.labels import Glossary
+from experiments.population.model import Model
+
+_GLOSSARY: Glossary = {
+    "rate": ("merger rate density at z = 0", "Gpc-3 yr-1"),
+    "ln_likelihood": "log likelihood, marginalised over the rate",
+    "variance": "Monte Carlo variance of ln_likelihood",
+    "variance_events": "variance from the events' samples",
+    "variance_selection": "variance from the injections",
+    "variance_shared": "variance of ln_likelihood, given that copies of a row share its error",
+    "effective_samples_events": "fewest effective samples of any event",
+    "effective_samples_selection": "effective number of found injections",
+    "sensitive_volume_time": ("expected detections per unit rate at z = 0", "Gpc3 yr"),
+    "converged": "whether the sampler passed its own checks",
+    "problems": "why the sampler has not converged",
+    "effective_samples": "effective number of posterior samples",
+    "ln_evidence": "log evidence",
+    "ln_evidence_error": "standard error of ln_evidence",
+    "pareto_k": "tail shape of the importance weights",
+    "repeat_tension": "largest difference between independent repeats, in standard errors",
+    "cut_edge_fraction": "share of the posterior that a 10% tighter cut would remove",
+    "likelihood_calls": "hyperparameter points evaluated",
+    "seconds": ("CPU time of the fit", "s"),
+    "event_count": "events in the catalog, copies included",
+    "total_generated": "injections made, found or not",
+    "analysis_time": ("observing time", "yr"),
+    "reweighted": "whether the common draws served, without draws of the realization's own",
+}
+
+
+def fit_glossary(model: Model) -> Glossary:
+    """The long names and units of a model's parameters, their statistics and diagnostics."""
+    return {**_GLOSSARY, **{name: (p.long_name, p.units) for name, p in model.parameters.items()}}

@@ -1,0 +1,159 @@
+"""Likelihood evaluations that all resampled catalogs share, as sums per event and segment."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from experiments.population.cuts import Cut, margin
+from experiments.population.likelihood import CatalogSize, GroupSums, Likelihood, combine
+from experiments.population.model import Model
+from experiments.population.priors import Priors
+from experiments.population.resampling import Copies, Realization
+from experiments.sampling import Evaluation
+from experiments.sampling.mixture import Mixture
+from experiments.sampling.pool import Pool
+from experiments.sampling.proposal import Batch, Proposal
+from experiments.sampling.survey import Member, common_proposal, survey
+from experiments.sampling.target import Fraction, allowed_fraction
+from experiments.seeding import stream
+
+_PILOTS, _MOST_LEFT_OUT = 100, 200
+_SURVEY_CALLS_PER_DIMENSION, _COMMON_CALLS_PER_DIMENSION = 2800, 2560
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What every refit has in common with the original fit."""
+
+    model: Model
+    priors: Priors
+    cut: Cut
+    seed: int
+
+    def evaluation(self, copies: Copies, shared: Evaluation) -> Evaluation:
+        """One catalog's likelihood, from the sums that `shared` holds as its stats."""
+        estimate = combine(GroupSums(**shared.stats), copies.size, copies.events, copies.injections)
+        return Evaluation(
+            estimate.ln_likelihood, margin(self.cut, estimate, copies.events.sum()), {}
+        )
+
+
+@dataclass(frozen=True)
+class SummingTarget:
+    """The sampler's view of a resampled catalog. Its evaluations keep the sums per group."""
+
+    inference: Inference
+    likelihood: Likelihood
+    copies: Copies
+
+    @property
+    def dimensions(self) -> int:
+        """See `Target`."""
+        return self.inference.priors.dimensions
+
+    def allows(self, unit: np.ndarray) -> np.ndarray:
+        """See `Target`."""
+        return self.inference.model.allows(self.inference.priors.points(unit))
+
+    def evaluate(self, unit: np.ndarray) -> Evaluation:
+        """See `Target`."""
+        sums = self.likelihood.group_sums(self.inference.priors.points(unit)).compact()
+        shared = Evaluation(np.empty(0), np.empty(0), vars(sums))
+        return self.inference.evaluation(self.copies, shared)._replace(stats=shared.stats)
+
+
+def original_copies(segments: xr.Dataset, size: CatalogSize) -> Copies:
+    """The catalog as observed."""
+    return Copies(*(np.ones(segments.sizes[dim], int) for dim in ("event", "segment")), size)
+
+
+def _whole_catalog(
+    inference: Inference, events: xr.Dataset, injections: xr.Dataset, segments: xr.Dataset
+) -> SummingTarget:
+    groups, count = segments["injection_segment"].values, segments.sizes["segment"]
+    likelihood = Likelihood(inference.model, events, injections, groups, count)
+    return SummingTarget(inference, likelihood, original_copies(segments, likelihood.size))
+
+
+def _members(
+    target: SummingTarget, segments: xr.Dataset, realizations: list[Realization]
+) -> list[Member]:
+    catalogs = [target.copies, *(r.copies(segments, target.copies.size) for r in realizations)]
+    return [partial(target.inference.evaluation, c) for c in catalogs if c.events.any()]
+
+
+def survey_catalogs(
+    inference: Inference,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    segments: xr.Dataset,
+    original: xr.DataTree,
+) -> xr.Dataset:
+    """Points that cover the `original` fit and a fixed set of pilot bootstrap catalogs."""
+    target, rng = (
+        _whole_catalog(inference, events, injections, segments),
+        stream(inference.seed, "survey"),
+    )
+    pilots = [Realization("pilot", index, inference.seed) for index in range(_PILOTS)]
+    start = inference.priors.unit({k: v.values.ravel() for k, v in original["posterior"].items()})
+    calls = _SURVEY_CALLS_PER_DIMENSION * target.dimensions
+    pool = survey(target, _members(target, segments, pilots), start, rng, calls)
+    mixture = {f"mixture {k}": v for k, v in vars(pool.sources[0][0].density).items()}
+    return _packed(pool.batch, **mixture, fraction=np.array(allowed_fraction(target, rng)))
+
+
+def draw_common(
+    inference: Inference,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    segments: xr.Dataset,
+    surveyed: xr.Dataset,
+) -> xr.Dataset:
+    """Fresh draws that serve the original catalog and most of those that lack one segment."""
+    target, rng = (
+        _whole_catalog(inference, events, injections, segments),
+        stream(inference.seed, "common draws"),
+    )
+    occupied = rng.permutation(np.unique(segments["event_segment"]))[:_MOST_LEFT_OUT]
+    members = _members(target, segments, [Realization("jackknife", index) for index in occupied])
+    pool = unpack_pool(surveyed)[0]
+    proposal = common_proposal(target, members, pool, rng)
+    batch = proposal.sample(target, rng, _COMMON_CALLS_PER_DIMENSION * target.dimensions)
+    # The sums of the two sets need not be joined for their intensities.
+    brief = pool.seen_as(pool.batch.evaluation._replace(stats={}))
+    return _packed(batch, ln_pooled_intensity=brief.add(proposal, batch).batch.ln_intensity)
+
+
+def _packed(batch: Batch, **more: np.ndarray) -> xr.Dataset:
+    evaluation = batch.evaluation
+    arrays = (
+        evaluation.stats
+        | more
+        | {
+            "points": batch.points,
+            "values": np.array([evaluation.ln_likelihood, evaluation.margin, batch.ln_intensity]),
+        }
+    )
+    variables = {
+        name: ([f"{name} {axis}" for axis in range(array.ndim)], array)
+        for name, array in arrays.items()
+    }
+    return xr.Dataset(variables, attrs={"candidates": batch.candidates})
+
+
+def unpack_batch(packed: xr.Dataset) -> Batch:
+    """The points of a survey or of the common draws, evaluated for the original catalog."""
+    ln_likelihood, margins, ln_intensity = packed["values"].values
+    sums = {field.name: packed[field.name].values for field in fields(GroupSums)}
+    evaluation = Evaluation(ln_likelihood, margins, sums)
+    return Batch(packed["points"].values, evaluation, ln_intensity, packed.attrs["candidates"])
+
+
+def unpack_pool(surveyed: xr.Dataset) -> tuple[Pool, Fraction]:
+    """A survey as a pool, and the share of the unit cube that the prior includes."""
+    batch = unpack_batch(surveyed)
+    mixture = Mixture(*(surveyed[f"mixture {field.name}"].values for field in fields(Mixture)))
+    sources = ((Proposal(mixture), batch.candidates),)
+    return Pool(batch, sources), Fraction(*surveyed["fraction"].values)

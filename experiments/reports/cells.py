@@ -1,0 +1,39 @@
+"""The cells of a run, whether its swept keys became dimensions or child nodes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from urllib.parse import unquote
+
+import xarray as xr
+
+
+@dataclass(frozen=True)
+class ResultCell:
+    """One combination of swept values, as text, and the tree that it alone would have given."""
+
+    labels: dict[str, str]
+    status: str
+    tree: xr.DataTree
+
+    def without(self, *keys: str) -> tuple[tuple[str, str], ...]:
+        """The labels of the other keys."""
+        return tuple((key, value) for key, value in self.labels.items() if key not in keys)
+
+
+def cells_of(tree: xr.DataTree) -> Iterator[ResultCell]:
+    """Every cell that did not fail."""
+    if branches := [name for name in tree.children if "=" in name]:
+        for name in branches:
+            key, _, value = name.partition("=")
+            for cell in cells_of(tree.children[name]):
+                yield ResultCell({key: unquote(value), **cell.labels}, cell.status, cell.tree)
+        return
+    nodes = {n.relative_to(tree): n.to_dataset() for n in tree.subtree if "status" in n.coords}
+    statuses = next(iter(nodes.values()))["status"]
+    for indices in product(*map(range, statuses.shape)):
+        place = dict(zip(statuses.dims, indices, strict=True))
+        if (status := str(statuses[place].values)) != "failed":
+            labels = {str(key): str(statuses[key].values[index]) for key, index in place.items()}
+            picked = {path: node.isel(place, drop=True) for path, node in nodes.items()}
+            yield ResultCell(labels, status, xr.DataTree.from_dict(picked))

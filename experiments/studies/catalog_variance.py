@@ -1,0 +1,154 @@
+"""`study=catalog_variance`: refits of catalogs resampled in time, as in arXiv:2603.00239."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
+
+from experiments.config import Config
+from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.population.catalog_variance import VarianceSummary
+from experiments.population.peaks import PeakSearch
+from experiments.population.refit import Refit
+from experiments.population.resampling import METHODS, Realization, Segmentation
+from experiments.population.shared_pool import Inference
+from experiments.sampling.refine import Refiner
+from experiments.studies import fit
+from experiments.studies import resampling as tasks
+from experiments.studies.reading import input_file
+from experiments.studies.settings import active_settings
+from orchestrator import Runner, Task
+
+_DRAWS_PER_EFFECTIVE_SAMPLE = {"bootstrap": 2, "jackknife": 4}
+_MOST_REALIZATIONS, _MOST_DRAWS = 10_000, 10**7
+
+
+@dataclass(frozen=True)
+class VariancePlan:
+    """The original fit, where the times are, and the refits."""
+
+    original: fit.FitPlan
+    times: tasks.TimedFiles | Segmentation
+    refits: tuple[Refit, ...]
+    summary: VarianceSummary
+
+
+def plan(config: Config) -> VariancePlan:
+    """Check the resampling, beside the original fit."""
+    original, options = fit.plan(config), config.bootstrap
+    settings, segmentation = original.settings, active_settings(Segmentation, options)
+    if options.method not in METHODS:
+        raise InputError(
+            f"bootstrap.method is {options.method!r}; choose from {', '.join(METHODS)}"
+        )
+    if settings.likelihood != "jax":
+        raise InputError("study=catalog_variance shares sums that only likelihood=jax provides")
+    if not settings.priors.dimensions:
+        raise InputError("model.priors fixes every parameter, so there is nothing to refit")
+    require_at_least("bootstrap", options, realizations=1, effective_samples=100, draws=1)
+    require_at_most("bootstrap", options, realizations=_MOST_REALIZATIONS, effective_samples=10**5)
+    count = options.segments if options.method == "jackknife" else options.realizations
+    draws = options.draws or _DRAWS_PER_EFFECTIVE_SAMPLE[options.method] * options.effective_samples
+    if count * draws > _MOST_DRAWS:
+        raise InputError(
+            f"{count} realizations of {draws} draws exceed the limit of {_MOST_DRAWS:.0e} draws; "
+            "lower bootstrap.draws"
+        )
+    inference = Inference(settings.model, settings.priors, settings.cut, settings.seed)
+    refiner = Refiner(options.effective_samples, config.sampler.max_calls)
+    refits = tuple(
+        Refit(inference, Realization(options.method, index, config.seed), refiner, draws)
+        for index in range(count)
+    )
+    peaks = PeakSearch.parse(settings.model, options.peak_ranges, options.peak_credibility)
+    summary = VarianceSummary(settings.model, options.method, config.seed, peaks)
+    if original.data.simulated:
+        if config.data.event_table is not None:
+            raise InputError(
+                "data.event_table is given, but data.events and data.injections are not"
+            )
+        return VariancePlan(original, segmentation, refits, summary)
+    paths = {name: getattr(config.data, name) for name in ("events", "injections", "event_table")}
+    files: Any = [path and input_file(f"data.{name}", path) for name, path in paths.items()]
+    return VariancePlan(original, tasks.TimedFiles(segmentation, *files), refits, summary)
+
+
+async def run(plan: VariancePlan, runner: Runner) -> Task:
+    """Cut the timeline, fit the catalog, survey around that fit, and refit every realization."""
+    data = await plan.original.data.tasks(runner)
+    if isinstance(plan.times, Segmentation):
+        segments = tasks.SEGMENT_SIMULATION(plan.times, *data)
+    else:
+        segments = tasks.SEGMENT_FILES(plan.times, data[0])
+    _check_events_remain(plan, (await runner.run(segments)).scalars["occupied_segments"])
+    original, inference = await fit.run(plan.original, runner), plan.refits[0].inference
+    shared = [tasks.SURVEY(inference, *data, segments, original)]
+    if plan.summary.method == "jackknife":
+        shared.append(tasks.COMMON_DRAWS(inference, *data, segments, *shared))
+    refits = [tasks.REFIT(refit, *data, segments, *shared) for refit in plan.refits]
+    return tasks.CATALOG_VARIANCE(plan.summary, original, segments, *refits)
+
+
+def _check_events_remain(plan: VariancePlan, occupied: int) -> None:
+    """Without events the rate's prior is improper, and dropping such catalogs would bias the rest."""
+    times = plan.times
+    count = (times if isinstance(times, Segmentation) else times.segmentation).segments
+    if plan.summary.method == "jackknife":
+        empty = float(occupied == 1)
+    else:
+        empty = len(plan.refits) * (1 - occupied / count) ** count
+    if empty > 0.1:
+        raise InputError(
+            f"the events fill only {occupied} of {count} segments, so about {empty:.2g} of the "
+            f"{len(plan.refits)} realizations would hold none. The catalog is too small for that many"
+        )
+
+
+def headline(scalars: dict[str, Any]) -> str:
+    """How many refits converged."""
+    count, failed = scalars["summary/realizations"], scalars["summary/unconverged"]
+    what = f"{scalars['summary/method']} realizations of {scalars['summary/segments']} segments"
+    if failed:
+        return f"NOT CONVERGED: {failed} of {count} {what}; diagnostics/problems says why"
+    if not scalars["summary/converged"]:
+        return f"NOT CONVERGED: the original fit: {scalars['original/diagnostics/problems']}"
+    simulated = scalars.get("original/summary/pe_method")
+    return f"all {count} {what} converged" + f", on mock events with {simulated} PE" * bool(
+        simulated
+    )
+
+
+def table(tree: xr.DataTree) -> str:
+    """Each parameter's scatter between catalogs, what moves it most, and the peaks."""
+    summary, bite = tree["summary"].to_dataset().load(), tree["diagnostics"]["cut_edge_fraction"]
+    jackknife = "shift" in summary
+    lines = [
+        f"{'':12}{'mean':>10}{'std':>10}{'spread':>10}" + "  largest shift, in std" * jackknife
+    ]
+    for name in summary["parameter"].values[summary["original_std"] > 0]:
+        row = summary.sel(parameter=name)
+        numbers = (float(row[key]) for key in ("original_mean", "original_std", "spread"))
+        lines.append(f"{name:12}" + "".join(f"{number:10.3g}" for number in numbers))
+        if jackknife:
+            top = {
+                key: row[key].values[0] for key in map(str, row) if key.startswith("influential")
+            }
+            lines[-1] += (
+                f"  {top['influential_shift']:+.2f} +- {top['influential_shift_error']:.2f} without "
+                f"segment {top['influential_segment']} ({top['influential_events'] or 'no event'})"
+            )
+    lines.append("spread: the standard deviation of the posterior mean between catalogs.")
+    for masses in summary["peak_range"].values if "peak_range" in summary.coords else ():
+        row = summary.sel(peak_range=masses)
+        lines.append(
+            f"A peak at {masses} solar masses is in {float(row['peak_probability_original']):.1%} of "
+            f"the original draws, and {float(row['peak_credibility']):.0%} credible in "
+            f"{float(row['peak_credible_share']):.1%} of the realizations."
+        )
+    if note := tree["resampling"]["time_note"].values.item():
+        lines.append(f"The injections' file says of their times: {note}")
+    lines.append(
+        f"A 10% tighter cut would remove {float(bite.median()):.0%} of the median realization's "
+        f"posterior, and at most {float(bite.max()):.0%}."
+    )
+    return "\n".join(lines)

@@ -1,0 +1,50 @@
+"""Where a study's events and injections come from: the user's files, or a simulation."""
+
+from dataclasses import dataclass
+
+import xarray as xr
+
+from experiments.catalogs import catalog_from_node
+from experiments.config import Config
+from experiments.studies.reading import reading_tasks
+from experiments.studies.simulation_plan import SimulationPlan
+from orchestrator import Runner, Task
+
+#: What the task of the events, or of the injections, returns.
+Source = xr.Dataset | xr.DataTree
+
+
+@dataclass(frozen=True)
+class DataPlan:
+    """The tasks that read files or, without any files, the plan of a simulation."""
+
+    source: tuple[Task, Task] | SimulationPlan
+
+    @classmethod
+    def of(cls, config: Config, columns: tuple[str, ...]) -> "DataPlan":
+        """Check the config. Only `columns` are read."""
+        if config.data.events is None and config.data.injections is None:
+            return cls(SimulationPlan.of(config))
+        return cls(reading_tasks(config.data, columns))
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the tasks return trees."""
+        return isinstance(self.source, SimulationPlan)
+
+    async def tasks(self, runner: Runner) -> tuple[Task, Task]:
+        """The tasks of the events and of the injections."""
+        if isinstance(self.source, SimulationPlan):
+            return await self.source.events(runner), await self.source.injections(runner)
+        return self.source
+
+
+def as_tables(
+    columns: tuple[str, ...], events: Source, injections: Source
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """An event catalog and an injection set, wherever they came from."""
+    if isinstance(events, xr.DataTree):
+        events = catalog_from_node(events["events"].to_dataset(), columns)
+    if isinstance(injections, xr.DataTree):
+        injections = injections["injections"].to_dataset()
+    return events, injections

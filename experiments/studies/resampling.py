@@ -1,0 +1,70 @@
+"""The tasks that resample a catalog's observing time, and refit each realization."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.catalogs.event_table import read_event_table
+from experiments.catalogs.hdf5 import read_event_times, read_injection_times
+from experiments.population.catalog_variance import VarianceSummary, summarise_refits
+from experiments.population.refit import Refit, refit_catalog
+from experiments.population.resampling import Segmentation, segment_catalog
+from experiments.population.shared_pool import Inference, draw_common, survey_catalogs
+from experiments.studies.data import Source, as_tables
+from orchestrator import InputFile, TaskType
+
+
+@dataclass(frozen=True)
+class TimedFiles:
+    """The files that hold the times."""
+
+    segmentation: Segmentation
+    events: InputFile
+    injections: InputFile
+    event_table: InputFile | None
+
+
+def _segment_files(files: TimedFiles, events: xr.Dataset) -> xr.Dataset:
+    injection_times = read_injection_times(files.injections.path)
+    names = list(events["event"].values)
+    if files.event_table is None:
+        times = read_event_times(files.events.path, names)
+    else:
+        names, times = read_event_table(files.event_table.path, names)
+    labelled = xr.DataArray(times, {"event": np.array(names, object)})
+    return segment_catalog(files.segmentation, labelled, *injection_times)
+
+
+def _segment_simulation(
+    segmentation: Segmentation, catalog: xr.DataTree, injections: xr.DataTree
+) -> xr.Dataset:
+    found = injections["injections"]["geocent_time"].values
+    return segment_catalog(segmentation, catalog["truth"]["geocent_time"], found, np.empty(0))
+
+
+@dataclass(frozen=True)
+class _OnTables:
+    """A science function of events and injections, for inputs that may be a simulation's trees."""
+
+    function: Callable[..., xr.Dataset]
+
+    def __call__(self, config: Inference | Refit, events: Source, found: Source, *rest: Any) -> Any:
+        model = (config.inference if isinstance(config, Refit) else config).model
+        return self.function(config, *as_tables(model.columns, events, found), *rest)
+
+
+def _summarise(
+    settings: VarianceSummary, original: xr.DataTree, segments: xr.Dataset, *refits: xr.Dataset
+) -> xr.DataTree:
+    return summarise_refits(settings, original, segments, refits)
+
+
+SEGMENT_FILES = TaskType("segment_files", 1, _segment_files, lazy_inputs=True)
+SEGMENT_SIMULATION = TaskType("segment_simulation", 1, _segment_simulation, lazy_inputs=True)
+SURVEY = TaskType("survey", 1, _OnTables(survey_catalogs), resource="gpu")
+COMMON_DRAWS = TaskType("common_draws", 1, _OnTables(draw_common), resource="gpu")
+REFIT = TaskType("refit", 1, _OnTables(refit_catalog), resource="gpu")
+CATALOG_VARIANCE = TaskType("catalog_variance", 1, _summarise, lazy_inputs=True)

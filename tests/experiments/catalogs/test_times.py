@@ -1,0 +1,122 @@
+"""Times of events and injections: their readers, and the timeline."""
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from experiments.catalogs import read_injections
+from experiments.catalogs.event_table import read_event_table
+from experiments.catalogs.hdf5 import read_event_times, read_injection_times
+from experiments.catalogs.timeline import DAY_SECONDS, Timeline
+from experiments.errors import InputError
+from tests.support import MODEL, injection_arrays, write_hdf5
+
+START = 1.2e9
+
+
+def runs_of(rng, days, counts):
+    """Times in runs whose lengths alternate in `days` with those of the breaks."""
+    edges = START + DAY_SECONDS * np.cumsum([0, *days])
+    spans = zip(edges[::2], edges[1::2], counts, strict=True)
+    return np.concatenate([rng.uniform(start, end, count) for start, end, count in spans])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([2, 15, 150, 1500]))
+def test_breaks_are_replaced_by_the_median_spacing(seed, count):
+    times = np.sort(
+        runs_of(np.random.default_rng(seed), [100, 400, 200, 31, 150], [900, 3000, 9000])
+    )
+    gaps = np.diff(times)
+    gaps[[899, 3899]] = np.median(gaps)
+    positions = np.append(0, np.cumsum(gaps))
+
+    timeline = Timeline.of(times[::-1], break_days=7)
+    assert timeline.length == pytest.approx(positions[-1], rel=1e-12)
+    expected = np.minimum(positions / positions[-1] * count, count - 1).astype(int)
+    np.testing.assert_array_equal(segments := timeline.segments(times, count), expected)
+    edges = timeline.edges(count)
+    assert ((edges[segments] <= times) & (times <= edges[segments + 1] + 1e-5)).all()
+
+
+@given(st.integers(0, 10**6))
+def test_chance_gaps_between_sparse_injections_are_no_breaks(seed):
+    times = runs_of(np.random.default_rng(seed), [3650], [200])
+    assert Timeline.of(times, break_days=7).starts.size == 1
+
+
+def test_only_times_in_a_run_are_covered():
+    timeline = Timeline.of(runs_of(np.random.default_rng(0), [10, 30, 10], [5000, 5000]), 7)
+    days = np.array([-1, 0, 5, 10, 11, 25, 40, 50, 51])
+    assert days[timeline.covers(START + DAY_SECONDS * days)].tolist() == [0, 5, 10, 40, 50]
+
+
+TABLES = [
+    "row,name,gps\n0,GWa,1200000000.5\n1,GWb,1200090000\n",
+    "\ufeffMy events\r\n\r\nGPS;Name;Row\r\n1200090000;GWb;1\r\n;;\r\n1200000000,5;GWa;0\r\n",
+    'row,name,GPS time\n0.0,GWa,"1,200,000,000.5"\n1.0,GWb,1.200090000e9\n2.0,GWc,\n',
+    "# row name geocent_time\n0  GWa  1200000000.5\n1  GWb  1200090000\n1  GWb  1200090000.1\n",
+]
+
+
+@pytest.mark.parametrize("events", [["0", "1"], ["GWa", "GWb"]])
+@pytest.mark.parametrize("text", TABLES)
+def test_event_tables_as_people_save_them(tmp_path, text, events):
+    (tmp_path / "t.csv").write_text(text)
+    names, times = read_event_table(tmp_path / "t.csv", events)
+    assert (names, times.tolist()) == (["GWa", "GWb"], [1200000000.5, 1200090000])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,gps\nGWa,1200000000\nGWb,1200090000\n", "needs a row column"),
+        ("row,gps\n0,1200000000\n", "lacks 1 of the 2 events, such as 1"),
+        ("row,gps\n0,1200000000\n1,1200090000\n1,1300000000\n", "gives event 1 the times"),
+        ("row,gps\n0,1.2E+09\n1,1.2E+09\n", "line 2: the GPS time 1.2E.09 has been rounded"),
+        ("row,gps\n0,1200000000\n1,soon\n", "line 3: the GPS time is 'soon'"),
+        ("row,date\n0,today\n", "no header"),
+    ],
+)
+def test_unusable_event_tables(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_event_table(tmp_path / "t.csv", ["0", "1"])
+
+
+def test_the_gwosc_list_agrees_with_the_gwtc3_table(shared):
+    names, times = read_event_table(
+        shared / "data/gwtc3/event_table.csv", list(map(str, range(69)))
+    )
+    listed = read_event_table(shared / "data/official/gwosc_event-versions.csv", names[:10])[1]
+    np.testing.assert_allclose(listed, times[:10], atol=0.2)
+
+
+def test_events_own_times(tmp_path):
+    per_sample = START + np.array([[0, 0.01, 0.02], [7, 7.01, 7.02]])
+    layouts = [
+        {"geocent_time": per_sample},
+        {"GPS": per_sample[:, 1]},
+        {"a/geocent_time": per_sample[0], "b/gps": per_sample[1, 1]},
+    ]
+    for entries in layouts:
+        times = read_event_times(write_hdf5(tmp_path / "e.h5", entries), ["a", "b"])
+        np.testing.assert_array_equal(times, per_sample[:, 1])
+    with pytest.raises(InputError, match=r"event c has no time.*data\.event_table"):
+        read_event_times(tmp_path / "e.h5", ["a", "c"])
+
+
+def test_missed_injections_give_only_their_times(tmp_path, small_catalog):
+    arrays = injection_arrays(small_catalog[1])
+    with pytest.raises(InputError, match="resampling events alone"):
+        read_injection_times(write_hdf5(tmp_path / "i.h5", arrays))
+    times = START + np.arange(arrays["prior"].size)
+    found = np.arange(times.size) % 3 == 0
+    path = write_hdf5(tmp_path / "i.h5", arrays | {"found": found, "gps_time": times})
+    with h5py.File(path, "r+") as file:
+        file["gps_time"].attrs["note"] = "made up"
+    np.testing.assert_array_equal(
+        read_injections(path, MODEL.columns)["prior"], arrays["prior"][found]
+    )
+    np.testing.assert_equal(read_injection_times(path), (times[found], times[~found], "made up"))
