@@ -14,9 +14,10 @@ JOBS = {
         "model=gwtc4",
         "catalog.size=153",
         "pe.samples=5000",
-        "injections.draws=12000000",
-        "sampler.effective_samples=1000",
-        "bootstrap.realizations=6",
+        "injections.draws=26000000",
+        "model.injected.lamb=-2",
+        "sampler.effective_samples=500",
+        "bootstrap.realizations=5",
     ],
 }
 
@@ -34,7 +35,13 @@ def main():
     print(f"original fit: {float(tree['original/diagnostics/seconds']):.0f} CPU-s")
     diagnostics = tree["diagnostics"]
     print(f"{int(diagnostics['reweighted'].sum())} realizations needed no draws of their own")
-    for name in ("seconds", "likelihood_calls", "effective_samples", "pareto_k", "cut_edge_fraction"):
+    for name in (
+        "seconds",
+        "likelihood_calls",
+        "effective_samples",
+        "pareto_k",
+        "cut_edge_fraction",
+    ):
         values = diagnostics[name].values
         least, median, most = np.quantile(values, [0, 0.5, 1])
         print(f"{name}: mean {values.mean():.4g}, median {median:.4g}, {least:.4g} to {most:.4g}")

@@ -19,7 +19,10 @@ SHARES = np.array([0.05, 0.5, 0.95])
 
 def write_duplicated(shared, tree, index, folder):
     """The realization as plain files, from the stored copies and the segments' GPS times alone."""
-    source, resampling = shared / "data/gwtc3", tree["resampling"].to_dataset().sel(realization=index)
+    source, resampling = (
+        shared / "data/gwtc3",
+        tree["resampling"].to_dataset().sel(realization=index),
+    )
     paths = [folder / f"{name}_{index}.h5" for name in ("events", "injections")]
     with h5py.File(source / "events.h5") as old, h5py.File(paths[0], "w") as new:
         for name, column in old.items():
@@ -50,7 +53,7 @@ def compare(first, second):
     difference = float(fits[0]["ln_evidence"] - fits[1]["ln_evidence"])
     error = np.hypot(*(float(fit["ln_evidence_error"]) for fit in fits))
     print(
-        f"quantiles {np.sqrt(np.mean(np.square(scores))):.2f} sigma rms, {np.abs(scores).max():.1f} "
+        f"quantiles {np.sqrt(np.mean(np.square(scores))):.2f} sigma, {np.abs(scores).max():.1f} "
         f"at worst; medians within {max(widths):.3f} widths; ln Z {difference:+.2f} +- {error:.2f}",
         flush=True,
     )
@@ -72,7 +75,9 @@ def main():
         events, injections = write_duplicated(options.shared, tree, index, folder)
         files = f"data.events={events}", f"data.injections={injections}", f"store={folder}/fits"
         run_experiments(*files, *settings, "seed=1", f"name=copy{index}", *options.overrides)
-        nodes = {n: tree[n].to_dataset().sel(realization=index) for n in ("posterior", "diagnostics")}
+        nodes = {
+            n: tree[n].to_dataset().sel(realization=index) for n in ("posterior", "diagnostics")
+        }
         print(f"realization {index}: ", end="")
         compare(xr.DataTree.from_dict(nodes), storage.open_results(folder / "fits", f"copy{index}"))
 

@@ -12,7 +12,7 @@ from typing import TextIO
 
 from omegaconf import DictConfig
 
-from experiments.config import ClusterConfig
+from experiments.config import ClusterConfig, ReportConfig
 from experiments.errors import InputError, require_at_least
 from experiments.jobs import Job, read_jobs, shared_config
 from experiments.studies import load_study
@@ -33,11 +33,12 @@ def run_command(composed: DictConfig | list[DictConfig]) -> int:
     """Run a command and return its exit status."""
     try:
         jobs, overrides = read_jobs(composed)
+        require_at_least("report", jobs[0].config.report, events=0)
         if all(job.config.study.kind == "status" for job in jobs):
             print(describe_store(jobs[0].config.store))
             return 0
         if all(job.config.study.kind == "report" for job in jobs):
-            print(redraw(jobs[0].config.store, jobs[0].config.name))
+            print(redraw(jobs[0].config))
             return 0
         return _run_jobs(jobs, overrides)
     except (InputError, StoreError) as error:
@@ -87,13 +88,20 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
         print(studies[0].table(open_tree(runner.store.path(run[1]))))
     _print_failures(runner)
     if run:
-        if figures := draw_run(runner.store, run[1]):
-            print(f"Figures are in {figures}")
-        print(f"Run {run[0]} is in {runner.store.root}. Open it with storage.open_results, or:")
-        print(f'xarray.open_datatree({str(runner.store.path(run[1]))!r}, engine="zarr")')
+        _announce(runner.store, *run, first.report)
     if any(failure.error_type == InputError.__name__ for failure in runner.failures):
         return _BAD_INPUT
     return _FAILED if troubled or runner.failures else 0
+
+
+def _announce(store: Store, name: str, run: Commit, report: ReportConfig) -> None:
+    """Draw a run's figures, and say where it is even if that fails."""
+    try:
+        if figures := draw_run(store, run, report):
+            print(f"Figures are in {figures}")
+    finally:
+        print(f"Run {name} is in {store.root}. Open it with storage.open_results, or:")
+        print(f'xarray.open_datatree({str(store.path(run))!r}, engine="zarr")')
 
 
 def _print_lines(lines: Sequence[str], file: TextIO) -> None:

@@ -76,6 +76,14 @@ class PeConfig(Choice):
     """Parameter estimation of mock events."""
 
     samples: int = 3000
+    waveform: str | None = None
+    effective_samples: int = II(".samples")
+    max_calls: int = 2_000_000
+    live_points: int = 4000
+    accepted_steps: int = 60
+    epsilon: float = 0.025
+    dlogz: float = 0.1
+    checkpoint_seconds: float = 300.0
 
 
 @dataclass
@@ -125,6 +133,33 @@ class BootstrapConfig:
 
 
 @dataclass
+class CorrelationConfig:
+    """`study=correlation`. Giving any setting of a single case makes that the default `case`."""
+
+    case: str | None = None
+    catalogs: int = 200_000
+    catalog_size: int | None = None
+    sigma_pe: float | None = None
+    sigma_pe_2: float | None = None
+    rho_pe: float | None = None
+    rho_true: float | None = None
+    phi: float | None = None
+    phi_width: float | None = None
+    phi_modulus: bool | None = None
+    population: str | None = None
+    shape: float | None = None
+    bias: str | None = None
+    power: float = 0.9
+
+
+@dataclass
+class ReportConfig:
+    """The figures."""
+
+    events: int | None = None
+
+
+@dataclass
 class ClusterConfig:
     """Where tasks run."""
 
@@ -154,4 +189,6 @@ class Config:
     likelihood: Choice = field(default_factory=Choice)
     sampler: SamplerConfig = field(default_factory=SamplerConfig)
     bootstrap: BootstrapConfig = field(default_factory=BootstrapConfig)
+    correlation: CorrelationConfig = field(default_factory=CorrelationConfig)
+    report: ReportConfig = field(default_factory=ReportConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)

@@ -17,6 +17,16 @@ def attrs_of(glossary: Glossary, name: str) -> dict[str, str]:
     return {"long_name": long_name, "units": units}
 
 
+def flat_values(node: Any) -> dict[str, np.ndarray]:
+    """A dataset's or node's variables as 1-D arrays."""
+    return {str(name): variable.values.ravel() for name, variable in node.data_vars.items()}
+
+
+def text_of(node: Any, name: str) -> str:
+    """A variable that holds one text."""
+    return str(node[name].values.item())
+
+
 def labelled(glossary: Glossary, variables: Mapping[str, Any], **coords: Any) -> xr.Dataset:
     """A dataset of `(dims, values)` pairs and scalars."""
     described = {}

@@ -83,13 +83,15 @@ def pp_test(instrument, observed, events, samples):
             for case, values in enumerate([drawn[name], mean + (drawn[name] - mean) / 1.5]):
                 ranks[case, column, row] = weights @ (values < found[name][row])
 
-    def p_values(table):
-        uniform = stats.combine_pvalues(stats.kstest(table, "uniform", axis=1).pvalue).pvalue
-        # The ranks of one event are correlated, so coverage is averaged per event first.
-        covered = np.mean(np.abs(table - 0.5) < 0.45, axis=0)
-        return float(uniform), float(stats.ttest_1samp(covered, 0.9).pvalue)
+    return pp_p_values(ranks[0]), pp_p_values(ranks[1])
 
-    return p_values(ranks[0]), p_values(ranks[1])
+
+def pp_p_values(ranks):
+    """For (parameter, event) ranks: that they are uniform, and that 90% intervals cover."""
+    uniform = stats.combine_pvalues(stats.kstest(ranks, "uniform", axis=1).pvalue).pvalue
+    # The ranks of one event are correlated, so coverage is averaged per event first.
+    covered = np.mean(np.abs(ranks - 0.5) < 0.45, axis=0)
+    return float(uniform), float(stats.ttest_1samp(covered, 0.9).pvalue)
 
 
 def bilby_parameters(source):

@@ -2,6 +2,8 @@
 
 _COLUMNS = {
     "mass_1": ("source-frame primary mass", "solMass"),
+    "chirp_mass": ("detector-frame chirp mass", "solMass"),
+    "ln_likelihood": ("log likelihood, over that of noise alone", "1"),
     "mass_ratio": ("mass ratio", "1"),
     "redshift": ("redshift", "1"),
     "a_1": ("primary spin magnitude", "1"),

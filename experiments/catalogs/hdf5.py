@@ -52,14 +52,13 @@ def read_injection_times(path: str | Path) -> tuple[np.ndarray, np.ndarray, str]
                 f"the injections have no times ({', '.join(TIME_NAMES)}). Events and injections "
                 "must be resampled together: resampling events alone would misstate the sensitivity"
             )
-        if not _datasets(file).keys() & TIME_NAMES or times.shape != (
-            shape := np.shape(_datasets(file).get("prior"))
-        ):
-            raise InputError(f"the times have shape {times.shape}, but prior has {shape}")
+        datasets = _datasets(file)
+        column = next((datasets[name] for name in TIME_NAMES if name in datasets), None)
+        if column is None or times.shape != getattr(datasets.get("prior"), "shape", None):
+            raise InputError(f"the times have shape {times.shape}, but each injection needs one")
         if times.size > _read_scalar(file, "total_generated"):
             raise InputError(f"total_generated is below the {times.size} injections listed")
         found = _found_rows(file, times.size)
-        column = next(item for name, item in _datasets(file).items() if name in TIME_NAMES)
         return times[found], times[~found], _text(column.attrs.get("note", ""))
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from experiments.catalogs.columns import column_attrs
 from experiments.errors import InputError
-from experiments.labels import Glossary, labelled
+from experiments.labels import Glossary, flat_values, labelled
 from experiments.population.curves import CURVES, QUANTILES, curve_grids, quantile_curves
 from experiments.population.glossary import fit_glossary
 from experiments.population.model import Model
@@ -69,7 +69,7 @@ def summarise_refits(
     }
     nodes |= _posteriors(settings.model, example, refits)
     nodes["resampling"] = _multiplicities(settings, segments, len(refits))
-    fit = {name: draws.values.ravel() for name, draws in nodes["original/posterior"].items()}
+    fit = flat_values(nodes["original/posterior"])
     nodes["curves"] = _curves(settings, fit, _stacked("curves", example, refits))
     unconverged = int((~nodes["diagnostics"]["converged"]).sum())
     names = example.attrs["posterior"]
@@ -86,7 +86,7 @@ def summarise_refits(
     coords = {"parameter": names, "realization": np.arange(len(refits))}
     if settings.method == "jackknife":
         variables |= _influence(_stacked("shifts", example, refits), widths, segments)
-        coords["rank"] = np.arange(len(variables["influential_segment"][1].T)) + 1
+        coords["rank"] = np.arange(min(_RANKS, len(refits))) + 1
     else:
         means = [nodes["posterior"][name].values.mean(axis=(1, 2)) for name in names]
         variables |= _bootstrap_spread(np.array(means).T)
@@ -219,7 +219,7 @@ def _peaks(
     settings: VarianceSummary, fit: dict[str, np.ndarray], posterior: xr.Dataset
 ) -> dict[str, Any]:
     search, model = settings.peaks, settings.model
-    draws = {name: values.values[:, 0] for name, values in posterior.items()}
+    draws = {str(name): values.values[:, 0] for name, values in posterior.items()}
     shares = np.full((len(draws["rate"]), len(search.ranges)), np.nan)
     for row in np.flatnonzero(np.isfinite(draws["rate"][:, 0])):
         shares[row] = search.probabilities(model, {k: v[row] for k, v in draws.items()})

@@ -114,7 +114,8 @@ def _integrated(part: Component, ln_base: jax.Array, features: Values, points: V
 
 # Compiled apart, so that XLA does not fuse this scalar work into the loop over the mesh.
 @partial(jax.jit, static_argnums=0)
-def _constants(part: Component, points: Values) -> Values:
+def _constants(part: Component, points: Values) -> tuple[Values, jax.Array]:
+    """With an array that sets the batch's size, since a component may have no constants."""
     constants = jax.vmap(part.constants, out_axes=-1)(points)
     return cast_floats(constants, np.float32), jnp.zeros(_BATCH)
 

@@ -54,10 +54,10 @@ class GroupSums:
         scales = np.where(totals > 0, totals, 1)
         # A factor that all densities share cancels in the likelihood, and the volume undoes it.
         return GroupSums(
-            np.float32(self.ln_event_means - np.log(scales)),
-            np.float32(self.event_inverse_effective),
-            np.float32(self.injection_sums / scales),
-            np.float32(self.injection_squares / scales / scales),
+            (self.ln_event_means - np.log(scales)).astype(np.float32),
+            self.event_inverse_effective.astype(np.float32),
+            (self.injection_sums / scales).astype(np.float32),
+            (self.injection_squares / scales / scales).astype(np.float32),
             self.spacetime_volume * scales[:, 0],
         )
 

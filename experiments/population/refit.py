@@ -157,7 +157,7 @@ def _shifts(
 
     batch = unpack_batch(common)
     stats, size = batch.evaluation.stats, CatalogSize.of(events, injections)
-    once = Copies(*(np.ones(stats[k].shape[1]) for k in ("ln_event_means", "injection_sums")), size)
+    once = Copies.once(size, stats["injection_sums"].shape[1])
     before, old = mean(ndtr(batch.points), batch.ln_weights(), stats, once)
     after, new = mean(posterior.unit, posterior.ln_weights, posterior.evaluation.stats, copies)
     errors = new - old if same_draws else np.vstack([new, old])

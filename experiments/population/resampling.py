@@ -117,3 +117,8 @@ class Copies:
     events: np.ndarray
     injections: np.ndarray
     size: CatalogSize
+
+    @classmethod
+    def once(cls, size: CatalogSize, groups: int) -> "Copies":
+        """The catalog as observed."""
+        return cls(np.ones(size.sample_counts.size, int), np.ones(groups, int), size)

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from experiments.labels import flat_values
 from experiments.population.cuts import Cut, margin
-from experiments.population.likelihood import CatalogSize, GroupSums, Likelihood, combine
+from experiments.population.likelihood import GroupSums, Likelihood, combine
 from experiments.population.model import Model
 from experiments.population.priors import Priors
 from experiments.population.resampling import Copies, Realization
@@ -64,17 +65,12 @@ class SummingTarget:
         return self.inference.evaluation(self.copies, shared)._replace(stats=shared.stats)
 
 
-def original_copies(segments: xr.Dataset, size: CatalogSize) -> Copies:
-    """The catalog as observed."""
-    return Copies(*(np.ones(segments.sizes[dim], int) for dim in ("event", "segment")), size)
-
-
 def _whole_catalog(
     inference: Inference, events: xr.Dataset, injections: xr.Dataset, segments: xr.Dataset
 ) -> SummingTarget:
     groups, count = segments["injection_segment"].values, segments.sizes["segment"]
     likelihood = Likelihood(inference.model, events, injections, groups, count)
-    return SummingTarget(inference, likelihood, original_copies(segments, likelihood.size))
+    return SummingTarget(inference, likelihood, Copies.once(likelihood.size, count))
 
 
 def _members(
@@ -97,7 +93,7 @@ def survey_catalogs(
         stream(inference.seed, "survey"),
     )
     pilots = [Realization("pilot", index, inference.seed) for index in range(_PILOTS)]
-    start = inference.priors.unit({k: v.values.ravel() for k, v in original["posterior"].items()})
+    start = inference.priors.unit(flat_values(original["posterior"]))
     calls = _SURVEY_CALLS_PER_DIMENSION * target.dimensions
     pool = survey(target, _members(target, segments, pilots), start, rng, calls)
     mixture = {f"mixture {k}": v for k, v in vars(pool.sources[0][0].density).items()}

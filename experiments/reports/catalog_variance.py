@@ -11,8 +11,18 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from experiments.labels import text_of
 from experiments.reports.cells import ResultCell
-from experiments.reports.style import BLUE, COLOURS, RED, Drawing, caption, new_figure, plain
+from experiments.reports.style import (
+    BLUE,
+    COLOURS,
+    RED,
+    Drawing,
+    Options,
+    caption,
+    new_figure,
+    plain,
+)
 
 _RATE = r"Gpc$^{-3}\,$yr$^{-1}$"
 _YEAR_SECONDS = 365.25 * 86400
@@ -38,12 +48,12 @@ _PANELS = {
 }
 
 
-def draw(cells: Sequence[ResultCell]) -> Iterator[Drawing]:
+def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
     """The figures of each cell, and one across `bootstrap.segments` where that was swept."""
     by_segments = defaultdict(list)
     for cell in cells:
         labels, summary = cell.without(), cell.tree["summary"]
-        method, count = summary["method"].values.item(), int(summary["realizations"])
+        method, count = text_of(summary, "method"), int(summary["realizations"])
         figures = {
             "timeline": (
                 _timeline(cell.tree["resampling"].to_dataset()),
@@ -74,10 +84,10 @@ def _notes(cell: ResultCell) -> Iterator[str]:
     if cell.status != "ok":
         yield "NOT CONVERGED."
     if "summary" in (original := cell.tree["original"]).children:
-        yield f"Mock events with {original['summary']['pe_method'].values.item()} PE."
+        yield f"Mock events with {text_of(original, 'summary/pe_method')} PE."
     if float(cell.tree["diagnostics"]["cut_edge_fraction"].median()) > _NOTABLE_BITE:
         yield "The Monte Carlo cut shapes these posteriors."
-    if note := cell.tree["resampling"]["time_note"].values.item():
+    if note := text_of(cell.tree, "resampling/time_note"):
         yield f"Injection times: {plain(note)}"
 
 
@@ -125,6 +135,7 @@ def _bands(cells: Sequence[ResultCell]) -> Figure:
 def _frame(axes: Axes, name: str, x: np.ndarray, original_high: np.ndarray, top: float) -> None:
     panel = _PANELS[name]
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label, xlim=(x[0], x[-1]))
+    axes.locator_params(axis="x", nbins=5)
     if panel.decades is None:
         axes.set_ylim(0, 1.05 * top)
         return

@@ -2,36 +2,43 @@
 
 import re
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 import matplotlib
 import xarray as xr
 
-from experiments.reports import catalog_variance
 from experiments.reports.cells import cells_of
-from experiments.reports.style import RC
+from experiments.reports.style import RC, Options
 
-# A study's cells are known by a variable that only they have.
-_PAINTERS = {"summary/realizations": catalog_variance.draw}
+# By a variable that only their cells have, the modules that draw them.
+_PAINTERS = {
+    "events/weight": "pe",
+    "summary/realizations": "catalog_variance",
+    "summary/false_positive_rate": "correlation",
+}
 _LONGEST_NAME = 120
 
 
-def write_figures(tree: xr.DataTree, folder: Path) -> list[Path]:
+def write_figures(tree: xr.DataTree, folder: Path, options: Options) -> list[Path]:
     """Write each figure as PDF and PNG, and return the PDFs' paths."""
     cells, paths, taken = list(cells_of(tree)), [], Counter[str]()
     with matplotlib.rc_context(RC):  # type: ignore[arg-type]
-        for variable, draw in _PAINTERS.items():
+        for variable, module in _PAINTERS.items():
             node, name = variable.split("/")
             own = [c for c in cells if node in c.tree.children and name in c.tree[node].data_vars]
-            for drawing in draw(own):
+            for drawing in (
+                import_module(f"{__package__}.{module}").draw(own, options) if own else ()
+            ):
                 words = "_".join(
                     [drawing.name, *(f"{key}={value}" for key, value in drawing.labels)]
                 )
                 stem = re.sub(r"[^\w.=+-]+", "-", words, flags=re.ASCII)[:_LONGEST_NAME]
                 taken[stem] += 1
                 stem += f"_{taken[stem]}" * (taken[stem] > 1)
-                folder.mkdir(parents=True, exist_ok=True)
                 paths.append(folder / f"{stem}.pdf")
-                drawing.figure.savefig(paths[-1])
                 drawing.figure.savefig(folder / f"{stem}.png", dpi=130)
+                # The layout is settled now, and takes longer than the drawing.
+                drawing.figure.set_layout_engine(None)
+                drawing.figure.savefig(paths[-1])
     return paths

@@ -24,6 +24,13 @@ RC = {
 
 
 @dataclass(frozen=True)
+class Options:
+    """What a user can choose: how many `events` of a mock catalog get a corner plot."""
+
+    events: int | None = None
+
+
+@dataclass(frozen=True)
 class Drawing:
     """A figure, with the name of its file, and the swept values that it is for."""
 

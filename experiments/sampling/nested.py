@@ -1,6 +1,7 @@
 """The field's standard sampler, bilby + dynesty, as a cross-check."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +26,7 @@ _CALLS_BETWEEN_CHECKS = 1000
 _MOST_STARTING_CALLS_PER_LIVE_POINT = 400
 _COUNTER_BYTES = 8
 # Walks run side by side, so that the likelihood gets batches. Too many would go to waste.
-_MOST_WALKS, _LIVE_POINTS_PER_WALK = 64, 7
+_MOST_WALKS, _LIVE_POINTS_PER_WALK = 64, 4
 
 
 @dataclass(frozen=True)
@@ -46,42 +47,16 @@ class DynestySampler:
         self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
     ) -> Posterior:
         """Sample the target, continuing from the checkpoint if it holds a state."""
-        with import_optional("sampler=dynesty"):
-            import bilby
-        logging.getLogger("bilby").setLevel(logging.ERROR)
-        bilby.core.utils.random.seed(int(rng.integers(2**32)))
+        bilby = quiet_bilby()
         live, ln_likelihoods, fraction, starting_calls = self._starting_points(target, rng)
         names = [f"unit_{index}" for index in range(target.dimensions)]
         walks = min(_MOST_WALKS, self.live_points // _LIVE_POINTS_PER_WALK)
         likelihood = _bilby_likelihood(bilby, target, names, walks)
-
-        with TemporaryDirectory(prefix="gwsweep-dynesty-") as folder:
-            sampler = _checkpointed_dynesty(bilby, likelihood, checkpoint)(
-                likelihood,
-                bilby.core.prior.PriorDict(
-                    {name: bilby.core.prior.Uniform(0, 1) for name in names}
-                ),
-                outdir=folder,
-                nlive=self.live_points,
-                live_points=(live, live.copy(), ln_likelihoods, None),
-                sample="acceptance-walk",
-                naccept=self.accepted_steps,
-                # Only the first walks: bilby tunes their length, and would start from 100.
-                walks=5 * self.accepted_steps,
-                dlogz=self.dlogz,
-                seed=int(rng.integers(2**32)),
-                n_check_point=_CALLS_BETWEEN_CHECKS,
-                check_point_delta_t=self.checkpoint_seconds,
-                check_point_plot=False,
-                print_progress=False,
-                soft_init=True,
-                queue_size=walks,
-                pool=likelihood.pool,
-            )
-            if checkpoint is not None and (state := checkpoint.load()):
-                likelihood.calls = int.from_bytes(state[:_COUNTER_BYTES])
-                Path(sampler.resume_file).write_bytes(state[_COUNTER_BYTES:])
-            result = sampler.run_sampler()
+        priors = bilby.core.prior.PriorDict({n: bilby.core.prior.Uniform(0, 1) for n in names})
+        with closing(likelihood.pool) as pool:
+            start = live, live.copy(), ln_likelihoods, None
+            options = {"live_points": start, "queue_size": walks, "pool": pool}
+            result = self.run(likelihood, priors, rng, checkpoint, **options)
 
         nested = result.nested_samples[result.nested_samples["weights"] > 1e-12]
         unit = nested[names].to_numpy()
@@ -95,6 +70,41 @@ class DynestySampler:
             ln_evidence_error=float(np.sqrt(result.log_evidence_err**2 + fraction.ln_variance)),
             likelihood_calls=starting_calls + likelihood.calls + len(unit),
         )
+
+    def run(
+        self,
+        likelihood: Any,
+        priors: Any,
+        rng: np.random.Generator,
+        checkpoint: Checkpoint | None,
+        **options: Any,
+    ) -> Any:
+        """bilby's result for its own kind of likelihood and priors."""
+        bilby = quiet_bilby()
+        bilby.core.utils.random.seed(int(rng.integers(2**32)))
+        with TemporaryDirectory(prefix="gwsweep-dynesty-") as folder:
+            sampler = _checkpointed_dynesty(bilby, likelihood, checkpoint)(
+                likelihood,
+                priors,
+                outdir=folder,
+                nlive=self.live_points,
+                sample="acceptance-walk",
+                naccept=self.accepted_steps,
+                # Only the first walks: bilby tunes their length, and would start from 100.
+                walks=5 * self.accepted_steps,
+                dlogz=self.dlogz,
+                seed=int(rng.integers(2**32)),
+                n_check_point=_CALLS_BETWEEN_CHECKS,
+                check_point_delta_t=self.checkpoint_seconds,
+                check_point_plot=False,
+                print_progress=False,
+                soft_init=True,
+                **{"queue_size": 1, **options},
+            )
+            if checkpoint is not None and (state := checkpoint.load()):
+                likelihood.calls = int.from_bytes(state[:_COUNTER_BYTES])
+                Path(sampler.resume_file).write_bytes(state[_COUNTER_BYTES:])
+            return sampler.run_sampler()
 
     def _starting_points(
         self, target: Target, rng: np.random.Generator
@@ -122,6 +132,14 @@ class DynestySampler:
         )
 
 
+def quiet_bilby() -> Any:
+    """bilby, imported only when needed, and without its chatter."""
+    with import_optional("dynesty"):
+        import bilby
+    logging.getLogger("bilby").setLevel(logging.ERROR)
+    return bilby
+
+
 def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str], walks: int) -> Any:
     class CountedLikelihood(bilby.core.likelihood.Likelihood):  # type: ignore[name-defined]
         def __init__(self) -> None:
@@ -147,7 +165,8 @@ def _checkpointed_dynesty(bilby: ModuleType, likelihood: Any, checkpoint: Checkp
         def write_current_state(self) -> None:
             super().write_current_state()
             if checkpoint is not None and (path := Path(self.resume_file)).exists():
-                checkpoint.save(likelihood.calls.to_bytes(_COUNTER_BYTES) + path.read_bytes())
+                calls = getattr(likelihood, "calls", 0).to_bytes(_COUNTER_BYTES)
+                checkpoint.save(calls + path.read_bytes())
 
         def write_current_state_and_exit(self, signum: int, frame: object = None) -> None:
             # A state saved in the middle of an iteration would be worse than the last one.

@@ -58,6 +58,23 @@ def coupled_resample(
     return rows[kept], (uniforms[rows[kept]] + copies[kept] * (np.sqrt(5) - 1) / 2) % 1
 
 
+def thin(rng: np.random.Generator, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `size` distinct rows in random order, with weights that keep every mean unbiased.
+
+    Heavy rows all stay. Light ones stay by chance, and then share one weight.
+    """
+    order = np.argsort(-weights)[: np.count_nonzero(weights)]
+    kept = weights[order]
+    if order.size > size:
+        levels = np.cumsum(kept[::-1])[::-1][:size] / (size - np.arange(size))
+        heavy = int(np.argmax(kept[:size] <= levels))
+        light = rng.permutation(order[heavy:])
+        order = np.append(order[:heavy], light[resample(rng, np.log(weights[light]), size - heavy)])
+        kept = np.append(kept[:heavy], np.full(size - heavy, levels[heavy]))
+    shuffle = rng.permutation(order.size)
+    return order[shuffle], kept[shuffle]
+
+
 def weight_problems(effective: float, wanted: int, tail: float) -> list[str]:
     """Why weights of this effective size and Pareto k cannot be trusted, if they cannot."""
     problems = []

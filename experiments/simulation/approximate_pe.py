@@ -14,7 +14,8 @@ from experiments.errors import InputError
 from experiments.population.components.shapes import draw_truncated_normal
 from experiments.population.cosmology import Z_TOP, Cosmology
 from experiments.simulation.instrument import Instrument
-from experiments.simulation.sources import INTRINSIC, PERIODS
+from experiments.simulation.sources import INTRINSIC, PERIODS, pe_prior
+from experiments.simulation.waveforms import chirp_per_primary
 
 COLUMNS = (*INTRINSIC, "luminosity_distance", "theta_jn", "optimal_snr", "prior", "weight")
 
@@ -32,10 +33,6 @@ _BOUNDED = {
 # Errors at SNR 1 on a circle. The other azimuths are not measured, and the time is known.
 _WRAPPED = {"ra": 1.0, "psi": 4.0}
 _SNR_REACH, _SNR_NODES = 10.0, 4001
-
-
-def _chirp_per_primary(mass_ratio: np.ndarray | float) -> np.ndarray | float:
-    return mass_ratio**0.6 / (1 + mass_ratio) ** 0.2
 
 
 def _draw_optimal_snr(rng: np.random.Generator, snr: float, freedom: int, size: int) -> np.ndarray:
@@ -62,7 +59,7 @@ def approximate_posterior(
     """
     snr = source["snr"]
     chirp_mass = (
-        source["mass_1"] * (1 + source["redshift"]) * _chirp_per_primary(source["mass_ratio"])
+        source["mass_1"] * (1 + source["redshift"]) * chirp_per_primary(source["mass_ratio"])
     )
     true = {
         **source,
@@ -83,9 +80,8 @@ def approximate_posterior(
         else:
             samples[name] = rng.uniform(0, period, size)
     chirp_masses = np.exp(samples["ln_chirp_mass"])
-    chirp_per_primary = _chirp_per_primary(samples["mass_ratio"])
     samples |= {
-        "mass_1": chirp_masses / chirp_per_primary,
+        "mass_1": chirp_masses / chirp_per_primary(samples["mass_ratio"]),
         "theta_jn": np.arccos(samples["cos_theta_jn"]),
         "dec": np.arcsin(samples["sin_dec"]),
         "geocent_time": np.full(size, source["geocent_time"]),
@@ -108,7 +104,7 @@ def approximate_posterior(
         "redshift": redshift,
         "luminosity_distance": distance,
         "optimal_snr": optimal,
-        "prior": chirp_per_primary * (1 + redshift) * cosmology.distance_slope(redshift),
+        "prior": pe_prior(cosmology, samples["mass_ratio"], redshift),
         "weight": weight / weight.mean(),
     }
     return {name: samples[name] for name in COLUMNS}

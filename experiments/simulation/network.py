@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -100,6 +101,10 @@ class Network:
         return -(self.locations @ np.array(towards)).T / _SPEED_OF_LIGHT
 
 
+def sidereal_time(gps: Any) -> Any:
+    """Greenwich mean sidereal time, in radians."""
+    return _SIDEREAL_AT_START + _SIDEREAL_RATE * (gps - START_TIME)
+
+
 def _longitude(sources: Samples) -> np.ndarray:
-    sidereal = _SIDEREAL_AT_START + _SIDEREAL_RATE * (sources["geocent_time"] - START_TIME)
-    return (sources["ra"] - sidereal) % (2 * np.pi)
+    return (sources["ra"] - sidereal_time(sources["geocent_time"])) % (2 * np.pi)

@@ -8,6 +8,7 @@ from experiments.errors import InputError
 from experiments.population import Model
 from experiments.population.cosmology import Cosmology, cosmology_named
 from experiments.simulation.network import START_TIME
+from experiments.simulation.waveforms import chirp_per_primary
 
 YEAR_SECONDS = 365.25 * 86400
 
@@ -20,6 +21,11 @@ PERIODS = {
     "ra": 2 * np.pi,
     "psi": np.pi,
 }
+
+
+def pe_prior(cosmology: Cosmology, mass_ratio: np.ndarray, redshift: np.ndarray) -> np.ndarray:
+    """In (mass_1, q, z), a density that is flat in distance, detector-frame chirp mass and q."""
+    return chirp_per_primary(mass_ratio) * (1 + redshift) * cosmology.distance_slope(redshift)
 
 
 @dataclass(frozen=True)

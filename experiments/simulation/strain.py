@@ -69,19 +69,26 @@ def simulate_segment(instrument: Instrument, source: Mapping[str, float], seed: 
     return Segment(frequencies, duration, start_time, psds, signal * arrivals, noise)
 
 
-def event_segment(catalog: xr.DataTree, event: int) -> Segment:
-    """The data in which an event of a mock catalog was found.
+def selected_segment(
+    instrument: Instrument, source: Mapping[str, float], seed: int, selected: np.ndarray
+) -> Segment:
+    """The data in which a source was found.
 
     The noise is fresh but for its two components along the template, which are set to the
-    values that selected the event. The other components are independent of those.
+    complex values that `selected` the source. The other components are independent of those.
     """
-    truth = catalog["truth"].to_dataset().sel(event=event)
-    source = {str(name): float(value) for name, value in truth.items() if not value.ndim}
-    instrument = Instrument.from_dataset(catalog["instrument"].to_dataset())
-    segment = simulate_segment(instrument, source, int(truth["noise_seed"]))
+    segment = simulate_segment(instrument, source, seed)
     weights = 4 / segment.duration / segment.psds
     norms = np.sqrt(np.sum(weights * np.abs(segment.signal) ** 2, axis=1, keepdims=True))
     template = segment.signal / norms
     drawn = np.sum(weights * segment.noise * template.conj(), axis=1)
-    selected = truth["noise_in_phase"].values + 1j * truth["noise_quadrature"].values
     return replace(segment, noise=segment.noise + (selected - drawn)[:, None] * template)
+
+
+def event_segment(catalog: xr.DataTree, event: int) -> Segment:
+    """The data in which an event of a mock catalog was found."""
+    truth = catalog["truth"].to_dataset().sel(event=event)
+    source = {str(name): float(value) for name, value in truth.items() if not value.ndim}
+    instrument = Instrument.from_dataset(catalog["instrument"].to_dataset())
+    selected = truth["noise_in_phase"].values + 1j * truth["noise_quadrature"].values
+    return selected_segment(instrument, source, int(truth["noise_seed"]), selected)

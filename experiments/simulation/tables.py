@@ -59,6 +59,12 @@ def search_shard(campaign: Campaign, instrument: Instrument, start: int, stop: i
     return pack(found).assign(counts)
 
 
+def selecting_noise(source: Mapping[str, float], detectors: int) -> np.ndarray:
+    """Each detector's complex noise along the template, from a row of a catalog's shard."""
+    real, imaginary = ([source[f"{name} {i}"] for i in range(detectors)] for name in _NOISE_PARTS)
+    return np.array(real) + 1j * np.array(imaginary)
+
+
 def total_counts(shards: Sequence[xr.Dataset], max_failures: int) -> dict[str, int]:
     """The shards' counts added up. Too many failed waveforms, or nothing found, is an error."""
     counts = {name: sum(int(shard[name]) for shard in shards) for name in COUNTS}

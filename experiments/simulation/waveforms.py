@@ -25,6 +25,11 @@ def detector_frame_masses(sources: Samples) -> tuple[np.ndarray, np.ndarray]:
     return mass_1, mass_1 * sources["mass_ratio"]
 
 
+def chirp_per_primary(mass_ratio: Any) -> Any:
+    """The chirp mass over the primary mass."""
+    return mass_ratio**0.6 / (1 + mass_ratio) ** 0.2
+
+
 def rows_of(sources: Samples, rows: Any) -> dict[str, np.ndarray]:
     """Some of the sources."""
     return {name: column[rows] for name, column in sources.items()}
@@ -53,6 +58,11 @@ class Waveform:
             )
         if not 0 < self.f_reference < np.inf:
             raise InputError(f"waveform.f_reference must be positive, got {self.f_reference}")
+
+    @property
+    def takes_precession_version(self) -> bool:
+        """Later members of the family are defined by their own precession angles."""
+        return self.approximant.lower() in ("imrphenomxp", "imrphenomxphm")
 
     def duration(self, sources: Samples) -> np.ndarray:
         """Segment lengths: the power of two, at least 16 s, that holds the signal from `f_low`."""
@@ -118,8 +128,7 @@ class Waveform:
                 "approximants"
             )
         options = lal.CreateDict()
-        # Later members of the family are defined by their own precession angles.
-        if lalsimulation.GetStringFromApproximant(approximant) in ("IMRPhenomXP", "IMRPhenomXPHM"):
+        if self.takes_precession_version:
             lalsimulation.SimInspiralWaveformParamsInsertPhenomXPrecVersion(
                 options, self.precession_version
             )

@@ -9,7 +9,7 @@ from experiments.config import Config
 from experiments.errors import InputError
 from orchestrator import Runner, Task
 
-_STUDIES = ("catalog_variance", "fit", "injections", "pe")
+_STUDIES = ("catalog_variance", "correlation", "fit", "injections", "pe")
 
 
 class Study(Protocol):

@@ -7,6 +7,7 @@ import xarray as xr
 
 from experiments.config import Config
 from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.labels import text_of
 from experiments.population.catalog_variance import VarianceSummary
 from experiments.population.peaks import PeakSearch
 from experiments.population.refit import Refit
@@ -90,7 +91,7 @@ async def run(plan: VariancePlan, runner: Runner) -> Task:
 
 
 def _check_events_remain(plan: VariancePlan, occupied: int) -> None:
-    """Without events the rate's prior is improper, and dropping such catalogs would bias the rest."""
+    """Without events a posterior is improper, and dropping such catalogs would bias the rest."""
     times = plan.times
     count = (times if isinstance(times, Segmentation) else times.segmentation).segments
     if plan.summary.method == "jackknife":
@@ -100,7 +101,7 @@ def _check_events_remain(plan: VariancePlan, occupied: int) -> None:
     if empty > 0.1:
         raise InputError(
             f"the events fill only {occupied} of {count} segments, so about {empty:.2g} of the "
-            f"{len(plan.refits)} realizations would hold none. The catalog is too small for that many"
+            f"{len(plan.refits)} realizations would hold none; run fewer, or use more events"
         )
 
 
@@ -130,22 +131,21 @@ def table(tree: xr.DataTree) -> str:
         numbers = (float(row[key]) for key in ("original_mean", "original_std", "spread"))
         lines.append(f"{name:12}" + "".join(f"{number:10.3g}" for number in numbers))
         if jackknife:
-            top = {
-                key: row[key].values[0] for key in map(str, row) if key.startswith("influential")
-            }
+            keys = "shift", "shift_error", "segment", "events"
+            top = {key: row[f"influential_{key}"].values[0] for key in keys}
             lines[-1] += (
-                f"  {top['influential_shift']:+.2f} +- {top['influential_shift_error']:.2f} without "
-                f"segment {top['influential_segment']} ({top['influential_events'] or 'no event'})"
+                f"  {top['shift']:+.2f} +- {top['shift_error']:.2f} without segment "
+                f"{top['segment']} ({top['events'] or 'no event'})"
             )
     lines.append("spread: the standard deviation of the posterior mean between catalogs.")
     for masses in summary["peak_range"].values if "peak_range" in summary.coords else ():
         row = summary.sel(peak_range=masses)
         lines.append(
-            f"A peak at {masses} solar masses is in {float(row['peak_probability_original']):.1%} of "
-            f"the original draws, and {float(row['peak_credibility']):.0%} credible in "
+            f"A peak at {masses} solar masses is in {float(row['peak_probability_original']):.1%} "
+            f"of the original draws, and {float(row['peak_credibility']):.0%} credible in "
             f"{float(row['peak_credible_share']):.1%} of the realizations."
         )
-    if note := tree["resampling"]["time_note"].values.item():
+    if note := text_of(tree, "resampling/time_note"):
         lines.append(f"The injections' file says of their times: {note}")
     lines.append(
         f"A 10% tighter cut would remove {float(bite.median()):.0%} of the median realization's "

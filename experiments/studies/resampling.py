@@ -41,8 +41,9 @@ def _segment_files(files: TimedFiles, events: xr.Dataset) -> xr.Dataset:
 def _segment_simulation(
     segmentation: Segmentation, catalog: xr.DataTree, injections: xr.DataTree
 ) -> xr.Dataset:
-    found = injections["injections"]["geocent_time"].values
-    return segment_catalog(segmentation, catalog["truth"]["geocent_time"], found, np.empty(0))
+    nodes = catalog["truth"], injections["injections"]
+    events, found = (node.to_dataset()["geocent_time"] for node in nodes)
+    return segment_catalog(segmentation, events, found.values, np.empty(0))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,11 @@ from experiments.sampling import SAMPLERS
 
 T = TypeVar("T")
 
-_NEEDED_LIBRARIES = {"dynesty": ("bilby", "dynesty"), "gwpopulation": ("gwpopulation",)}
+_NEEDED_LIBRARIES = {
+    "bilby": ("bilby", "dynesty"),
+    "dynesty": ("bilby", "dynesty"),
+    "gwpopulation": ("gwpopulation",),
+}
 
 
 def _chosen(key: str, options: Mapping[str, type[T]], kind: Any) -> type[T]:
@@ -48,14 +52,19 @@ def build_model(config: ModelConfig) -> Model:
     return Model(tuple(components))
 
 
-def fit_settings(config: Config) -> FitSettings:
-    """The settings of one fit."""
-    for group in ("sampler", "likelihood"):
+def require_libraries(config: Config, *groups: str) -> None:
+    """Check that the cross-check libraries of the chosen options are installed."""
+    for group in groups:
         kind = getattr(config, group).kind
         with import_optional(f"{group}={kind}"):
             for library in _NEEDED_LIBRARIES.get(kind, ()):
                 if find_spec(library) is None:
                     raise ModuleNotFoundError(name=library)
+
+
+def fit_settings(config: Config) -> FitSettings:
+    """The settings of one fit."""
+    require_libraries(config, "sampler", "likelihood")
     model = build_model(config.model)
     return FitSettings(
         model=model,

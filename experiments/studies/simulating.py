@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import xarray as xr
 
+from experiments.pe.mock import analyse_mock_event, event_diagnostics
 from experiments.seeding import stream
 from experiments.simulation import tables
 from experiments.simulation.approximate_pe import approximate_posterior
@@ -11,6 +12,8 @@ from experiments.simulation.detection import Campaign
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.network import Network, band
 from experiments.simulation.noise_curves import file_psd, named_psd
+from experiments.simulation.ranks import truth_ranks
+from experiments.simulation.sources import Population
 from experiments.simulation.waveforms import Waveform
 from orchestrator import InputFile, TaskType
 from storage import Appended
@@ -104,9 +107,15 @@ def _approximate_pe(event: Event, instrument: xr.Dataset, shard: xr.Dataset) -> 
     return tables.pack(samples)
 
 
-def _events(method: str, catalog: xr.DataTree, *posteriors: xr.Dataset) -> Appended:
-    head = catalog.copy()
+def _events(
+    settings: tuple[str, Population], catalog: xr.DataTree, *posteriors: xr.Dataset
+) -> Appended:
+    (method, population), head = settings, catalog.copy()
+    truth = catalog["truth"].to_dataset().load()
+    head["ranks"] = truth_ranks(population, truth, map(tables.unpack, posteriors))
     head["summary"] = head["summary"].to_dataset().merge(tables.summary(pe_method=method))
+    if "diagnostics" in posteriors[0].attrs:
+        head["diagnostics"] = event_diagnostics(posteriors)
     pieces = (
         tables.labelled(tables.unpack(posterior), "draw")
         .expand_dims(event=[number])
@@ -121,4 +130,5 @@ SHARD = TaskType("shard", 1, _shard)
 INJECTIONS = TaskType("injections", 1, _injections, lazy_inputs=True)
 CATALOG = TaskType("catalog", 1, _catalog, lazy_inputs=True)
 APPROXIMATE_PE = TaskType("approximate_pe", 1, _approximate_pe)
-EVENTS = TaskType("events", 1, _events, lazy_inputs=True)
+STRAIN_PE = TaskType("strain_pe", 1, analyse_mock_event, resumable=True)
+EVENTS = TaskType("events", 2, _events, lazy_inputs=True)

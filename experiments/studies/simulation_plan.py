@@ -5,6 +5,8 @@ from math import ceil
 
 from experiments.config import Config, DetectorsConfig
 from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.pe.analysis import METHODS, Method
+from experiments.pe.mock import MockEvent
 from experiments.population import Priors
 from experiments.seeding import stream
 from experiments.simulation.detection import CHUNK, Campaign, DetectionRule
@@ -12,7 +14,7 @@ from experiments.simulation.sources import Population
 from experiments.simulation.waveforms import Waveform
 from experiments.studies import simulating as tasks
 from experiments.studies.reading import input_file
-from experiments.studies.settings import active_settings, build_model
+from experiments.studies.settings import active_settings, build_model, require_libraries
 from orchestrator import InputFile, Runner, Task
 
 _DEFAULT_SIZE, _DEFAULT_YEARS = 40, 10.0
@@ -30,6 +32,7 @@ class SimulationPlan:
     instrument: Task
     injected: Campaign
     observed: Campaign
+    pe: Method | None
 
     @classmethod
     def of(cls, config: Config) -> "SimulationPlan":
@@ -42,8 +45,7 @@ class SimulationPlan:
         require_at_least("pe", config.pe, samples=2)
         require_at_most("pe", config.pe, samples=_MOST_SAMPLES)
         require_at_least("waveform", config.waveform, max_failures=0)
-        if config.pe.kind != "approximate":
-            raise InputError(f"pe.kind is {config.pe.kind!r}; choose from approximate")
+        require_at_most("pe", config.pe, effective_samples=_MOST_SAMPLES)
         rule = active_settings(DetectionRule, config.snr)
         settings = tasks.InstrumentSettings(
             _noise_curves(config.detectors),
@@ -55,6 +57,7 @@ class SimulationPlan:
             tasks.INSTRUMENT(settings),
             Campaign(_population(config, "injected"), rule, "injections", config.injections.seed),
             Campaign(_population(config, "simulated"), rule, "catalog", catalog.seed),
+            _pe_method(config),
         )
 
     async def injections(self, runner: Runner) -> Task:
@@ -77,14 +80,17 @@ class SimulationPlan:
             found = await self._observe_until(runner, size)
         collection = tasks.Collection(self.observed, self.config.waveform.max_failures, size, rate)
         sources = [(shard, row) for shard, count in found.items() for row in range(count)][:size]
-        posteriors = [
-            tasks.APPROXIMATE_PE(
-                tasks.Event(self.observed, row, self.config.pe.samples), self.instrument, shard
-            )
-            for shard, row in sources
-        ]
+        posteriors = [self._posterior(number, *source) for number, source in enumerate(sources)]
         await runner.run(truth := tasks.CATALOG(collection, self.instrument, *found))
-        return tasks.EVENTS(self.config.pe.kind, truth, *posteriors)
+        return tasks.EVENTS((self.config.pe.kind, self.observed.population), truth, *posteriors)
+
+    def _posterior(self, number: int, shard: Task, row: int) -> Task:
+        if self.pe is None:
+            event = tasks.Event(self.observed, row, self.config.pe.samples)
+            return tasks.APPROXIMATE_PE(event, self.instrument, shard)
+        approximant = self.config.pe.waveform or self.config.waveform.approximant
+        mock = MockEvent(self.observed, row, self.pe, approximant, number)
+        return tasks.STRAIN_PE(mock, self.instrument, shard)
 
     def _shards(self, campaign: Campaign, draws: int, size: int) -> list[Task]:
         return [
@@ -130,6 +136,18 @@ class SimulationPlan:
             total -= last
             found.popitem()
         return found
+
+
+def _pe_method(config: Config) -> Method | None:
+    """None stands for `pe=approximate`, which needs no strain."""
+    if config.pe.kind == "approximate":
+        return None
+    if config.pe.kind not in METHODS:
+        raise InputError(
+            f"pe.kind is {config.pe.kind!r}; choose from approximate, {', '.join(METHODS)}"
+        )
+    require_libraries(config, "pe")
+    return active_settings(METHODS[config.pe.kind], config.pe)
 
 
 def _noise_curves(config: DetectorsConfig) -> tuple[tuple[str, str | InputFile], ...]:

@@ -1,0 +1,87 @@
+"""`pe=fast`: a P-P test, the effect of the truth-centred windows, and its cost."""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+from threadpoolctl import threadpool_limits
+
+import storage
+from benchmarks.common import run_experiments
+from experiments.pe.analysis import analyse
+from experiments.pe.event import PARAMETERS
+from experiments.pe.fast import FastPe
+from experiments.pe.priors import EventPriors
+from tests.pe import draw_source, event_of, largest_tension, truth_ranks
+from tests.simulated import make_instrument, pp_p_values
+from tests.support import TRUTH, joint_credible_level
+
+
+def pp(_):
+    tables = []
+    for seed in range(100):
+        tables.append(truth_ranks(make_instrument(), seed))
+        print(seed, end=" ", flush=True)
+    ranks, narrowed = np.transpose(tables, (1, 2, 0))
+    print(
+        dict(
+            zip(
+                PARAMETERS,
+                stats.kstest(ranks, "uniform", axis=1).pvalue.round(3).tolist(),
+                strict=True,
+            )
+        )
+    )
+    print(
+        f"p of the ranks and of 90% coverage: {pp_p_values(ranks)}; narrowed: {pp_p_values(narrowed)}"
+    )
+
+
+def windows(_):
+    for seed, chirp_mass in enumerate((8.0, 35.0)):
+        event = event_of(make_instrument(), draw_source(seed, chirp_mass=chirp_mass), snr=13)
+        centred = EventPriors.about(event.reference)
+        wide = replace(
+            centred, chirp_mass=(chirp_mass / 3, 4 * chirp_mass), luminosity_distance=(10, 3e4)
+        )
+        priors = enumerate((centred, replace(wide, time=wide.time + 0.03)))
+        both = [analyse(event, each, FastPe(4000), (seed, n)).posterior for n, each in priors]
+        print(f"chirp mass {chirp_mass}: 45 quantiles within {largest_tension(*both):.1f} sigma")
+
+
+def extremes(_):
+    for label, snr, changes in (
+        ("SNR 60", 60, {"chirp_mass": 25.0}),
+        ("5 + 4", 15, {"chirp_mass": 3.89, "mass_ratio": 0.8}),
+    ):
+        event = event_of(make_instrument(), draw_source(200, **changes), snr)
+        found = analyse(event, EventPriors.about(event.reference), FastPe(), (0, 0))
+        print(f"{label}: {found.seconds:.0f} CPU-s, ln L within {found.likelihood_error:.3f}")
+
+
+def speed(store):
+    print(run_experiments("study=pe", "catalog.size=20", "seed=11", f"store={store}"))
+    diagnostics = storage.open_results(store)["diagnostics"]
+    for name in ("seconds", "effective_samples", "likelihood_error", "widenings"):
+        print(name, np.quantile(diagnostics[name], [0, 0.5, 1]).round(3))
+
+
+def recovery(store):
+    simulation = "catalog.size=50", "pe=fast", "pe.samples=2000", "injections.draws=3000000"
+    run_experiments(
+        *simulation, "cut.max_variance=4", "sampler.effective_samples=2000", f"store={store}"
+    )
+    tree = storage.open_results(store)
+    truth = TRUTH | {"rate": float(tree["summary"]["true_rate"])}
+    print(f"the truth is on the joint {joint_credible_level(tree['posterior'], truth):.0%} contour")
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (pp, windows, extremes, speed, recovery)}
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("job", choices=jobs)
+    arguments.add_argument("--store", default="pe.zarr")
+    options = arguments.parse_args()
+    with threadpool_limits(1):
+        jobs[options.job](options.store)

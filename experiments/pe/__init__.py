@@ -1,0 +1,1 @@
+"""Parameter estimation of single events, from their strain."""

@@ -1,0 +1,116 @@
+"""One event from strain to samples, run again until it passes its own checks."""
+
+import json
+import time
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from experiments.pe.bilby_adapter import BilbyPe
+from experiments.pe.event import Event, EventFailedError
+from experiments.pe.fast import FastPe
+from experiments.pe.posterior import EventPosterior
+from experiments.pe.priors import EventPriors
+from experiments.sampling import Checkpoint
+from experiments.sampling.weights import resample
+from experiments.seeding import stream
+from experiments.simulation.waveforms import rows_of
+
+Method = FastPe | BilbyPe
+
+#: Methods by the `kind` that their YAML file names.
+METHODS: dict[str, type[Method]] = {"fast": FastPe, "bilby": BilbyPe}
+
+_CHECKED_SAMPLES = 64
+# The root-mean-square error in ln L that the frequency nodes may leave.
+_TOLERANCE = 0.1
+_MOST_REFINEMENTS, _MOST_WIDENINGS = 4, 6
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A posterior that has passed, and what that took."""
+
+    posterior: EventPosterior
+    priors: EventPriors
+    likelihood_error: float
+    widenings: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """One try at an event. As a checkpoint, it keeps its own settings with the sampler's state."""
+
+    priors: EventPriors
+    refinement: int
+    widenings: int
+    store: Checkpoint | None
+
+    @property
+    def _header(self) -> bytes:
+        return json.dumps([asdict(self.priors), self.refinement, self.widenings]).encode() + b"\n"
+
+    @classmethod
+    def first(cls, priors: EventPriors, store: Checkpoint | None) -> "_Attempt":
+        if not (state := store and store.load()):
+            return cls(priors, 0, 0, store)
+        ranges, refinement, widenings = json.loads(state.partition(b"\n")[0])
+        ranges = {name: tuple(x) if isinstance(x, list) else x for name, x in ranges.items()}
+        return cls(EventPriors(**ranges), refinement, widenings, store)
+
+    def load(self) -> bytes | None:
+        state = self.store and self.store.load()
+        return (
+            state.removeprefix(self._header) if state and state.startswith(self._header) else None
+        )
+
+    def save(self, state: bytes) -> None:
+        if self.store:
+            self.store.save(self._header + state)
+
+
+def analyse(
+    event: Event,
+    priors: EventPriors,
+    method: Method,
+    seed: tuple[int, int],
+    checkpoint: Checkpoint | None = None,
+    widen: bool = True,
+) -> Analysis:
+    """Sample, refining the frequency nodes and widening the priors for as long as either is due.
+
+    `seed` is the study's seed and the event's identity.
+    """
+    started, attempt = time.process_time(), _Attempt.first(priors, checkpoint)
+    while True:
+        priors, refinement, widenings = attempt.priors, attempt.refinement, attempt.widenings
+        rng = stream(seed[0], "pe", seed[1], refinement, widenings)
+        posterior = method.sample(event, priors, refinement, rng, attempt)
+        error = likelihood_error(event, posterior, rng)
+        if not error <= _TOLERANCE:
+            if refinement == _MOST_REFINEMENTS:
+                raise EventFailedError(
+                    f"ln L is off by {error:.2g}, even with {posterior.frequency_nodes} nodes"
+                )
+            refinement += 1
+        elif widen and (ends := priors.railing(posterior.samples, posterior.weights)):
+            if widenings == _MOST_WIDENINGS or priors.widened(ends) == priors:
+                raise EventFailedError(
+                    f"the posterior rails against the prior on {ends[0][0]}, even at "
+                    f"{getattr(priors, ends[0][0])[ends[0][1]]:.4g}"
+                )
+            priors, widenings = priors.widened(ends), widenings + 1
+        elif posterior.problems:
+            raise EventFailedError(f"not converged: {'; '.join(posterior.problems)}")
+        else:
+            return Analysis(posterior, priors, error, widenings, time.process_time() - started)
+        attempt = _Attempt(priors, refinement, widenings, checkpoint)
+
+
+def likelihood_error(event: Event, posterior: EventPosterior, rng: np.random.Generator) -> float:
+    """How far the sampler's ln L is from the exact one, over some of its samples."""
+    with np.errstate(divide="ignore"):
+        rows = resample(rng, np.log(posterior.weights), _CHECKED_SAMPLES)
+    checked = rows_of(posterior.samples, rows)
+    return float(np.sqrt(np.mean((event.ln_likelihood(checked) - checked["ln_likelihood"]) ** 2)))

@@ -1,0 +1,87 @@
+"""A map of the unit cube to an event's nine intrinsic parameters that straightens its posterior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from experiments.pe.event import Event
+from experiments.pe.priors import EventPriors
+from experiments.population.components.base import Samples
+from experiments.simulation.waveforms import SOLAR_MASS_SECONDS, chirp_per_primary
+
+DIMENSIONS = 9
+
+# Above this chirp mass the inspiral is too short for its phase to tie the parameters together.
+_HEAVIEST_SHEARED = 20.0
+_TINY = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """The effective spin is a coordinate, and a light event's chirp mass is sheared.
+
+    The shear moves it, round its range, to where the inspiral's phase stays the reference's.
+    `pulls` say by how much for the change in each post-Newtonian term.
+    """
+
+    priors: EventPriors
+    reference: Samples
+    pulls: np.ndarray | None
+
+    @classmethod
+    def of(cls, event: Event, priors: EventPriors) -> "Coordinates":
+        """Project the higher orders of the phase on the leading one, beside a time and a phase."""
+        reference, chirp = event.near_reference(), event.reference["chirp_mass"]
+        if chirp > _HEAVIEST_SHEARED:
+            return cls(priors, reference, None)
+        speeds = np.cbrt(np.pi * chirp * SOLAR_MASS_SECONDS * event.segment.frequencies)
+        roots = np.sqrt(event.weights.sum(axis=0) * speeds**-7 * (speeds < 0.33))
+        columns = (
+            speeds[:, None] ** np.array([-5.0, 0, 3, -3, -2, -1]) * roots[:, None] / roots.max()
+        )
+        return cls(priors, reference, np.linalg.lstsq(columns[:, :3], columns[:, 3:])[0][0])
+
+    def intrinsic(self, unit: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The parameters, and the ln of the prior's density on the cube."""
+        chirp, ratio, effective, split, *rest = unit.clip(_TINY, 1 - _TINY).T
+        q = self.priors.mass_ratio[0] + np.ptp(self.priors.mass_ratio) * ratio
+        total = (2 * effective - 1) * (1 + q)
+        low, high = np.maximum((total - 1) / q, -1), np.minimum((total + 1) / q, 1)
+        second = low + (high - low) * split
+        samples, density = {"mass_ratio": q}, 2 * (1 + q) * (high - low)
+        for index, along in enumerate((total - q * second, second), 1):
+            # For uniform isotropic spins p(s_z) = -ln|s_z| / 2, and given that, p(a) ~ 1 / a.
+            least = np.abs(along).clip(_TINY, 1 - _TINY)
+            samples[f"a_{index}"] = magnitude = least ** (1 - rest[index - 1])
+            samples[f"cos_tilt_{index}"] = np.copysign(least / magnitude, along).clip(-1, 1)
+            density *= -np.log(least) / 2
+        lightest, heaviest = self.priors.chirp_mass
+        if self.pulls is not None:
+            change = self.pulls @ (_higher_orders(samples) - _higher_orders(self.reference))
+            ridge = self.reference["chirp_mass"] * np.exp(0.6 * change)
+            chirp = (chirp - 0.5 + (ridge - lightest) / (heaviest - lightest)) % 1
+        return samples | {
+            "chirp_mass": lightest + (heaviest - lightest) * chirp,
+            "theta_jn": np.arccos(2 * rest[2] - 1),
+            "phi_jl": (self.reference["phi_jl"] + 2 * np.pi * (rest[3] - 0.5)) % (2 * np.pi),
+            "phi_12": 2 * np.pi * rest[4],
+        }, np.log(density)
+
+
+def _higher_orders(samples: Samples) -> np.ndarray:
+    """The 1, 1.5 and 2PN terms of the phase, relative to the leading one at a fixed chirp mass."""
+    q = samples["mass_ratio"]
+    eta = q / (1 + q) ** 2
+    first, second = (samples[f"a_{i}"] * samples[f"cos_tilt_{i}"] for i in (1, 2))
+    spin_orbit = (113 * (first + q**2 * second) / (1 + q) ** 2 + 75 * eta * (first + second)) / 3
+    terms = (
+        3715 / 756 + 55 / 9 * eta,
+        spin_orbit - 16 * np.pi,
+        15293365 / 508032
+        + 27145 / 504 * eta
+        + 3085 / 72 * eta**2
+        - 50 * ((first + q * second) / (1 + q)) ** 2,
+    )
+    # The orbital speed is that of the chirp mass, times (M / Mc)^(1/3).
+    stretch = np.cbrt((1 + q) / chirp_per_primary(q))
+    return np.array([term * stretch**power for power, term in enumerate(terms, 2)])

@@ -1,0 +1,85 @@
+"""An event's data, and its exact likelihood."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from experiments.population.components.base import Samples
+from experiments.simulation.network import Network
+from experiments.simulation.strain import Segment
+from experiments.simulation.waveforms import Waveform, chirp_per_primary, rows_of
+
+#: The 15 parameters, with the chirp mass in the detector frame.
+PARAMETERS = (
+    "chirp_mass",
+    "mass_ratio",
+    "a_1",
+    "a_2",
+    "cos_tilt_1",
+    "cos_tilt_2",
+    "phi_12",
+    "phi_jl",
+    "theta_jn",
+    "luminosity_distance",
+    "ra",
+    "dec",
+    "psi",
+    "phase",
+    "geocent_time",
+)
+
+
+class EventFailedError(RuntimeError):
+    """An event has no posterior that can be trusted."""
+
+
+def as_sources(samples: Samples) -> dict[str, np.ndarray]:
+    """Samples as a `Waveform` takes them. Without a distance and phase, 1 Mpc and zero."""
+    zeros = np.zeros_like(samples["chirp_mass"])
+    mass_1 = samples["chirp_mass"] / chirp_per_primary(samples["mass_ratio"])
+    return {
+        "luminosity_distance": zeros + 1,
+        "phase": zeros,
+        **samples,
+        "mass_1": mass_1,
+        "redshift": zeros,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """Strain, the waveform to analyse it with, and parameters near the signal's.
+
+    The `reference` only makes the analysis quick: it does not enter the posterior.
+    """
+
+    segment: Segment
+    network: Network
+    waveform: Waveform
+    reference: Mapping[str, float]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Those of the inner product, shaped (detector, frequency)."""
+        return 4 / self.segment.duration / self.segment.psds
+
+    def near_reference(self, **changes: float) -> dict[str, np.ndarray]:
+        """The reference as one sample, with some changes."""
+        return {
+            name: np.array([changes.get(name, self.reference[name])], float) for name in PARAMETERS
+        }
+
+    def ln_likelihood(self, samples: Samples) -> np.ndarray:
+        """ln L over that of noise alone, from every frequency of the segment."""
+        segment, values = self.segment, []
+        for row in range(len(samples["chirp_mass"])):
+            source = as_sources(rows_of(samples, [row]))
+            both = self.waveform.on_segment(source, segment.duration)[0]
+            arrivals = source["geocent_time"] - segment.start_time + self.network.delays(source)[0]
+            signal = self.network.antenna_patterns(source)[0] @ both
+            signal *= np.exp(-2j * np.pi * np.outer(arrivals, segment.frequencies))
+            values.append(
+                np.sum(self.weights * ((segment.strain - signal / 2) * signal.conj()).real)
+            )
+        return np.array(values)

@@ -1,0 +1,98 @@
+"""`pe=fast`: importance sampling of nine parameters, with the other six averaged out."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from experiments.errors import InputError, require_at_least
+from experiments.pe.coordinates import DIMENSIONS, Coordinates
+from experiments.pe.event import Event, as_sources
+from experiments.pe.heterodyne import Heterodyne
+from experiments.pe.marginal import MarginalLikelihood
+from experiments.pe.posterior import EventPosterior
+from experiments.pe.priors import EventPriors
+from experiments.sampling import AdaptiveSampler, Checkpoint, Evaluation
+from experiments.sampling.weights import normalised
+
+_NODES, _LIGHT_CHIRP_MASS = 96, 12.0
+# Every event stores equally many rows. Thinning to those costs some effective samples.
+_ROWS_PER_EFFECTIVE_SAMPLE, _SURPLUS = 1.5, 1.25
+_TRIAL_PHASE, _PHASE_TOLERANCE = 0.7, 1e-4
+
+
+@dataclass(frozen=True)
+class _Target:
+    coordinates: Coordinates
+    likelihood: MarginalLikelihood
+    dimensions: int = DIMENSIONS
+
+    def allows(self, unit: np.ndarray) -> np.ndarray:
+        return np.ones(len(unit), bool)
+
+    def evaluate(self, unit: np.ndarray) -> Evaluation:
+        intrinsic, ln_density = self.coordinates.intrinsic(unit)
+        ln_average, extrinsic = self.likelihood(intrinsic)
+        return Evaluation(ln_average + ln_density, np.full(len(unit), -1.0), intrinsic | extrinsic)
+
+
+@dataclass(frozen=True)
+class FastPe:
+    """Samples until `effective_samples` are reached, or `max_calls` waveforms are spent."""
+
+    effective_samples: int = 15_000
+    # Unkeyed, so that raising it for one event that failed repeats no other.
+    max_calls: int = field(default=2_000_000, compare=False)
+
+    def __post_init__(self) -> None:
+        require_at_least("pe", self, effective_samples=100, max_calls=1)
+
+    def sample(
+        self,
+        event: Event,
+        priors: EventPriors,
+        refinement: int,
+        rng: np.random.Generator,
+        checkpoint: Checkpoint | None = None,
+    ) -> EventPosterior:
+        """The posterior, with the frequency nodes doubled `refinement` times."""
+        _check_one_harmonic(event)
+        light = event.reference["chirp_mass"] < _LIGHT_CHIRP_MASS
+        heterodyne = Heterodyne.of(event, priors.time, _NODES * 2 ** (refinement + light))
+        target = _Target(Coordinates.of(event, priors), MarginalLikelihood(heterodyne, priors, rng))
+
+        def run(wanted: float) -> EventPosterior:
+            sampler = AdaptiveSampler(max(int(wanted), 100), max_calls=self.max_calls)
+            found = sampler.sample(target, rng)
+            return EventPosterior(
+                found.evaluation.stats,
+                normalised(found.ln_weights),
+                found.ln_evidence,
+                found.ln_evidence_error,
+                found.likelihood_calls,
+                heterodyne.nodes.size,
+                found.problems,
+            )
+
+        whole = run(_SURPLUS * self.effective_samples)
+        while True:
+            kept = whole.thinned(rng, int(_ROWS_PER_EFFECTIVE_SAMPLE * self.effective_samples))
+            if whole.problems or kept.effective_samples >= self.effective_samples:
+                return kept
+            whole = whole.merged(run(self.effective_samples / 2))
+
+
+def _check_one_harmonic(event: Event) -> None:
+    """The phase can be averaged out only where it turns the whole waveform alike."""
+    frequencies = event.segment.frequencies[::64]
+    first, second = (
+        event.waveform.at_frequencies(
+            as_sources(event.near_reference(phase=phase, theta_jn=1.0, mass_ratio=0.5)), frequencies
+        )
+        for phase in (0, _TRIAL_PHASE)
+    )
+    error = np.abs(second - first * np.exp(2j * _TRIAL_PHASE)).max()
+    if not error <= _PHASE_TOLERANCE * np.abs(first).max():
+        raise InputError(
+            f"pe=fast cannot serve {event.waveform.approximant}: it needs a waveform that LAL "
+            "gives at chosen frequencies, with no higher modes. Use pe=bilby"
+        )

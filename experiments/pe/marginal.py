@@ -1,0 +1,136 @@
+"""The likelihood of a waveform, averaged over sky, time, polarisation, distance and phase.
+
+One waveform serves all of those, through matrix products (arXiv:2507.16022). The average is an
+unbiased Monte Carlo estimate, so importance weights that use it stay exact.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import i0e, logsumexp
+
+from experiments.pe.heterodyne import TABLE_REACH, Heterodyne
+from experiments.pe.priors import TIME_REACH, EventPriors
+from experiments.pe.sky import SkyProposal
+from experiments.population.components.base import Samples
+from experiments.simulation.waveforms import rows_of
+
+_WAVEFORMS, _PLACES = 128, 512
+# Strain at 1 Mpc is scaled to about 1, for float32.
+_STRAIN_SCALE = 1e-19
+# Where the distance prior rules out every draw, this far below the best fit still guides a search.
+_FLOOR = 60.0
+
+
+class MarginalLikelihood:
+    """Averages over the six extrinsic parameters, and draws one set of them per waveform."""
+
+    def __init__(
+        self, heterodyne: Heterodyne, priors: EventPriors, rng: np.random.Generator
+    ) -> None:
+        self._heterodyne, self._priors, self._rng = heterodyne, priors, rng
+        self._sky = SkyProposal.of(heterodyne)
+        overlaps = heterodyne.overlaps * _STRAIN_SCALE
+        self._overlaps = jnp.asarray(np.concatenate([overlaps.real, overlaps.imag], -1), np.float32)
+
+    def __call__(self, intrinsic: Samples) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The ln of the averages, and the draws with the `ln_likelihood` at each."""
+        starts = range(0, len(intrinsic["chirp_mass"]), _WAVEFORMS)
+        parts = [self._batch(rows_of(intrinsic, slice(s, s + _WAVEFORMS))) for s in starts]
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return joined.pop("ln_average"), joined
+
+    def _batch(self, intrinsic: Samples) -> dict[str, np.ndarray]:
+        heterodyne, rng = self._heterodyne, self._rng
+        ratios, leads = heterodyne.ratios(intrinsic)
+        plus, cross, count = ratios[:, 0], ratios[:, 1], len(ratios)
+        powers = np.stack(
+            [np.abs(plus) ** 2, np.abs(cross) ** 2, 2 * (plus * cross.conj()).real], 1
+        )
+        sources, arrivals, priors_over_proposal = self._sky.draw(rng, _PLACES)
+        per_waveform = (
+            np.concatenate([ratios.real, ratios.imag], -1) / _STRAIN_SCALE,
+            powers @ heterodyne.norms.T,
+            leads,
+            rng.random(count),
+        )
+        per_place = (
+            (arrivals + TABLE_REACH) / heterodyne.step,
+            heterodyne.event.network.antenna_patterns(sources),
+            sources["offset"],
+            np.log(priors_over_proposal / _PLACES),
+            rng.standard_normal(_PLACES),
+        )
+        with jax.enable_x64(False):
+            results = _average(
+                self._overlaps,
+                [np.resize(x.astype(np.float32), (_WAVEFORMS, *x.shape[1:])) for x in per_waveform],
+                [x.astype(np.float32) for x in per_place],
+                self._priors.luminosity_distance,
+            )
+        ln_average, place, snr, angle, optimal, distance = np.array(results, float)[:, :count]
+        drawn = rows_of(sources, place.astype(int))
+        twice = rng.vonmises(angle, np.maximum(snr * optimal, 0))
+        return {
+            **{name: drawn[name] for name in ("ra", "dec", "psi")},
+            "geocent_time": heterodyne.centre + (drawn["offset"] + leads),
+            "luminosity_distance": distance,
+            "phase": (twice / 2) % np.pi + np.pi * rng.integers(2, size=count),
+            "optimal_snr": optimal,
+            "ln_likelihood": snr * optimal * np.cos(twice - angle) - optimal**2 / 2,
+            "ln_average": ln_average,
+        }
+
+
+@jax.jit
+def _average(
+    table: jax.Array,
+    per_waveform: list[jax.Array],
+    per_place: list[jax.Array],
+    distances: tuple[float, float],
+) -> list[jax.Array]:
+    """Per waveform: the ln average, and one place drawn by its weight, with the values there."""
+    ratios, powers, leads, uniforms = per_waveform
+    rows, patterns, offsets, ln_ratios, normals = per_place
+    whole = jnp.floor(rows)
+    x, whole, detectors = rows - whole, whole.astype(int), jnp.arange(len(table))
+    lagrange = (
+        -x * (x - 1) * (x - 2) / 6,
+        (x + 1) * (x - 1) * (x - 2) / 2,
+        -(x + 1) * x * (x - 2) / 2,
+        (x + 1) * x * (x - 1) / 6,
+    )
+    arriving = sum(w[..., None] * table[detectors, whole + i] for i, w in enumerate(lagrange, -1))
+    data = jnp.sum(patterns[..., None] * arriving[:, :, None], axis=1).reshape(len(rows), -1)  # type: ignore[index]
+    real, imaginary = jnp.split(ratios, 2, axis=-1)
+    both = jnp.stack([ratios, jnp.concatenate([-imaginary, real], -1)]).reshape(2, len(ratios), -1)
+    cosines, sines = jnp.matmul(both, data.T, precision="highest")
+    plus, cross = patterns[..., 0], patterns[..., 1]
+    shapes = jnp.stack([plus**2, cross**2, plus * cross], 1)
+    sigmas = jnp.sqrt(
+        jnp.maximum(jnp.einsum("wkd,pkd->wp", powers, shapes, precision="highest"), 1e-12)
+    )
+
+    snrs = jnp.sqrt(cosines**2 + sines**2) / sigmas
+    # Given the matched-filter SNR, the likelihood is nearly a unit normal in the optimal one.
+    optimal = jnp.abs(snrs + normals)
+    folded = 1 + jnp.exp(-2 * snrs * optimal)
+    distance = sigmas / optimal
+    inside = (distance > distances[0]) & (distance < distances[1])
+    inside &= jnp.abs(offsets + leads[:, None]) < TIME_REACH
+    factors = np.sqrt(2 * np.pi) * i0e(snrs * optimal) * distance / (optimal * folded)
+    ln_terms = snrs**2 / 2 + ln_ratios + jnp.log(factors / (distances[1] - distances[0]))
+    ln_terms = jnp.where(inside, ln_terms, snrs**2 / 2 - _FLOOR)
+    ln_average = logsumexp(ln_terms, axis=1)
+    # In two stages, since a running sum over all places would cost more than the rest.
+    weights = jnp.exp(ln_terms - ln_average[:, None]).reshape(len(ratios), 32, -1)
+    waveform, sums = jnp.arange(len(ratios)), weights.sum(axis=2)
+    ends = jnp.cumsum(sums, axis=1)
+    wanted = uniforms * ends[:, -1]
+    block = jnp.argmax(ends >= wanted[:, None], axis=1)
+    within = jnp.cumsum(weights[waveform, block], axis=1)
+    left = jnp.minimum(wanted - (ends - sums)[waveform, block], within[:, -1])
+    place = block * weights.shape[2] + jnp.argmax(within >= left[:, None], axis=1)
+    angle = jnp.arctan2(sines[waveform, place], cosines[waveform, place])
+    at_place = [values[waveform, place] for values in (snrs, optimal, distance)]
+    return [ln_average, place, at_place[0], angle, *at_place[1:]]

@@ -1,0 +1,105 @@
+"""One set-up of the model, and all those of the paper."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from math import isfinite
+
+import numpy as np
+
+from experiments.errors import InputError, require_at_least, require_at_most
+
+#: Each population, and the range of its shape parameter if it has one.
+POPULATIONS = {"gaussian": None, "exponential_power": (0.1, 1e4), "skew_normal": (-1e6, 1e6)}
+MOST_EVENTS = 10**9
+
+_PAPER_BIASES = tuple(5 * 10**power for power in (-1.75, -1.5, -1.25, -1.0, -0.75))
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """Events with zero mean and unit variance, measured with Gaussian noise and a bias.
+
+    Each event's phi is normal about `phi` with the width `phi_width`, or the modulus of that.
+    """
+
+    catalog_size: int = 50
+    sigma_pe: float = 0.1
+    sigma_pe_2: float | None = None
+    rho_pe: float = 0.9
+    rho_true: float = 0.0
+    phi: float = 0.0
+    phi_width: float = 0.0
+    phi_modulus: bool = False
+    population: str = "gaussian"
+    shape: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, float) and not isfinite(value):
+                raise InputError(f"correlation.{name} must be finite, got {value}")
+        require_at_least("correlation", self, catalog_size=3, sigma_pe=0, sigma_pe_2=0)
+        require_at_least("correlation", self, phi=-1e3, phi_width=0)
+        require_at_most("correlation", self, catalog_size=MOST_EVENTS, phi=1e3, phi_width=1e3)
+        require_at_most("correlation", self, sigma_pe=1e3, sigma_pe_2=1e3)
+        for name in ("rho_pe", "rho_true"):
+            if abs(value := getattr(self, name)) >= 1:
+                raise InputError(
+                    f"correlation.{name} must lie strictly between -1 and 1, got {value}"
+                )
+        if self.population not in POPULATIONS:
+            raise InputError(
+                f"correlation.population is {self.population!r}; choose from "
+                f"{', '.join(POPULATIONS)}"
+            )
+        if (limits := POPULATIONS[self.population]) is None:
+            # Unread, so it stays out of keys, and a sweep over populations composes.
+            object.__setattr__(self, "shape", None)
+        elif self.shape is None or not limits[0] <= self.shape <= limits[1]:
+            raise InputError(
+                f"correlation.population={self.population} needs a correlation.shape from "
+                f"{limits[0]:g} to {limits[1]:g}, got {self.shape}"
+            )
+
+    @property
+    def widths(self) -> np.ndarray:
+        """The noise's standard deviation in each parameter."""
+        second = self.sigma_pe if self.sigma_pe_2 is None else self.sigma_pe_2
+        return np.array([self.sigma_pe, second])
+
+    @property
+    def noise_factor(self) -> np.ndarray:
+        """The Cholesky factor of the noise's covariance."""
+        return self.widths[:, None] * correlation_factor(self.rho_pe)
+
+    @property
+    def label(self) -> str:
+        """The settings that tell the paper's configurations apart."""
+        words = [f"N={self.catalog_size} sigma_pe={self.sigma_pe:g} rho_pe={self.rho_pe:g}"]
+        if self.phi_width:
+            normal = f"N({self.phi:g},{self.phi_width:g})"
+            words.append(f"phi=|{normal}|" if self.phi_modulus else f"phi={normal}")
+        elif self.phi:
+            words.append(f"phi={self.phi:.4g}")
+        if self.shape is not None:
+            words.append(f"{self.population}={self.shape:g}")
+        return " ".join(words)
+
+
+def correlation_factor(rho: float) -> np.ndarray:
+    """The Cholesky factor of a correlation matrix."""
+    return np.array([[1, 0], [rho, np.sqrt(1 - rho**2)]])
+
+
+def paper_configurations() -> list[Configuration]:
+    """Those of Figs. 1 to 4. The grid holds the cases without a bias."""
+    base, sizes = Configuration(), (50, 100)
+    grid = product(sizes, (0.1, 0.5, 0.9), (-0.9, -0.5, 0.0, 0.5, 0.9))
+    return [
+        *(Configuration(size, sigma, rho_pe=rho) for size, sigma, rho in grid),
+        *(Configuration(size, phi=phi) for size, phi in product(sizes, _PAPER_BIASES)),
+        replace(base, phi_width=0.5),
+        replace(base, phi_width=0.5, phi_modulus=True),
+        replace(base, phi_width=0.5, phi=0.5),
+        *(replace(base, population="exponential_power", shape=kappa) for kappa in (0.2, 200)),
+        *(replace(base, population="skew_normal", shape=alpha) for alpha in (1, 10)),
+    ]

@@ -1,0 +1,122 @@
+"""Shards of catalogs, and the labelled results that they add up to."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.labels import Glossary, labelled
+from experiments.seeding import stream
+from experiments.simulation.correlation.catalogs import Bias, draw_covariances
+from experiments.simulation.correlation.configuration import Configuration
+from experiments.simulation.correlation.estimates import CREDIBLE_SIGMAS, detected, estimate
+
+SHARD_CATALOGS = 200_000
+QUANTILES = (0.05, 0.5, 0.95)
+
+_ESTIMATES = {
+    "rho": "maximum-likelihood population correlation; NaN where a variance is not positive",
+    "sigma_rho": "standard deviation of rho, from the likelihood's curvature",
+    "r": "|rho| over the half-width of its 90% interval",
+}
+_GLOSSARY: Glossary = {
+    **_ESTIMATES,
+    "catalog_size": "events in a catalog",
+    "sigma_pe": "width of the noise in the first parameter",
+    "sigma_pe_2": "width of the noise in the second parameter",
+    "rho_pe": "correlation of the noise",
+    "rho_true": "true population correlation",
+    "phi": "size of the bias, or its mean",
+    "phi_width": "scatter of phi between events",
+    "phi_modulus": "whether the modulus of phi is taken",
+    "population": "family of the true population",
+    "shape": "kappa of an exponential power, or alpha of a skew normal",
+    "catalogs": "catalogs simulated",
+    "nonpositive_variance": "catalogs without an estimate, as a variance is not positive",
+    "rho_beyond_one": "catalogs with |rho| > 1, which count in the rates and quantiles",
+    "false_positive_rate": "share of the estimates whose 90% interval excludes rho_true",
+    "false_positive_rate_error": "Monte Carlo standard error of false_positive_rate",
+    "detection_rate": "share of all catalogs with r > 1 and the sign of rho_true",
+    "detection_rate_error": "Monte Carlo standard error of detection_rate",
+    "significant_bias_fraction": "share of events with a bias beyond their 90% interval",
+    "power": "detection_rate that required_catalog_size reaches",
+    "required_catalog_size": "fewest events that reach power; NaN where none tried does",
+}
+
+
+def simulate_shard(
+    configuration: Configuration, seed: int, index: int, count: int, bias: Bias | None = None
+) -> xr.Dataset:
+    """Each catalog's estimates, with their counts and quantiles as attributes."""
+    rng, truth = stream(seed, "correlation", index), configuration.rho_true
+    covariances, significant = draw_covariances(configuration, rng, count, bias)
+    estimates = estimate(covariances, configuration.noise_factor, configuration.catalog_size)
+    rho, sigma, _ = estimates
+    stored = estimates.astype(np.float32)
+    defined = np.sort(stored[:, ~np.isnan(rho)])
+    counts = {
+        "catalogs": count,
+        "defined": defined.shape[1],
+        "beyond_one": int(np.sum(np.abs(rho) > 1)),
+        "false": int(np.sum(np.abs(rho - truth) > CREDIBLE_SIGMAS * sigma)),
+        "detected": int(np.sum(detected(estimates, truth))),
+        "significant": significant * count,
+    }
+    quantiles = np.quantile(defined, QUANTILES, axis=1).T if defined.size else np.zeros((3, 3))
+    attrs = {"counts": counts, "quantiles": quantiles.tolist()}
+    return xr.Dataset({"estimates": (("estimate", "catalog"), stored)}, attrs=attrs)
+
+
+def _rate(name: str, hits: int, trials: int) -> dict[str, float]:
+    rate = hits / trials if trials else np.nan
+    return {name: rate, f"{name}_error": np.sqrt(rate * (1 - rate) / max(trials, 1))}
+
+
+def _row(configuration: Configuration, shards: Sequence[xr.Dataset]) -> dict[str, Any]:
+    counts = {name: sum(s.attrs["counts"][name] for s in shards) for name in shards[0].counts}
+    total, defined = counts["catalogs"], counts["defined"]
+    # The mean of the shards' quantiles needs no more memory however many catalogs there are.
+    quantiles = sum(np.array(s.attrs["quantiles"]) * s.attrs["counts"]["defined"] for s in shards)
+    return {
+        **vars(configuration),
+        "sigma_pe_2": configuration.widths[1],
+        "shape": np.nan if configuration.shape is None else float(configuration.shape),
+        "catalogs": total,
+        "nonpositive_variance": total - defined,
+        "rho_beyond_one": counts["beyond_one"],
+        **_rate("false_positive_rate", counts["false"], defined),
+        **_rate("detection_rate", counts["detected"], total if configuration.rho_true else 0),
+        "significant_bias_fraction": counts["significant"] / total,
+        **dict(zip(_ESTIMATES, np.asarray(quantiles) / (defined or np.nan), strict=True)),
+    }
+
+
+def summary_table(
+    configurations: Sequence[Configuration], shards: Sequence[Sequence[xr.Dataset]], **more: float
+) -> xr.Dataset:
+    """The settings, rates and quantiles along `configuration`, which a single one goes without."""
+    rows = [_row(*pair) | more for pair in zip(configurations, shards, strict=True)]
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    variables = {name: (("configuration", "quantile")[: x.ndim], x) for name, x in columns.items()}
+    return _along(configurations, variables, quantile=list(QUANTILES))
+
+
+def catalog_pieces(
+    configurations: Sequence[Configuration], shards: Sequence[Sequence[xr.Dataset]]
+) -> Iterator[xr.Dataset]:
+    """Every catalog's estimates, a shard at a time."""
+    for group in zip(*shards, strict=True):
+        stacked = np.empty((3, len(group), group[0].sizes["catalog"]), np.float32)
+        for row, shard in enumerate(group):
+            stacked[:, row] = shard["estimates"].values
+        dims = "configuration", "catalog"
+        yield _along(
+            configurations, {n: (dims, x) for n, x in zip(_ESTIMATES, stacked, strict=True)}
+        )
+
+
+def _along(configurations: Sequence[Configuration], variables: Any, **coords: Any) -> xr.Dataset:
+    labels = np.array([configuration.label for configuration in configurations], object)
+    table = labelled(_GLOSSARY, variables, configuration=labels, **coords)
+    return table if labels.size > 1 else table.isel(configuration=0, drop=True)

@@ -1,0 +1,185 @@
+"""`study=correlation`: how often a population shows a correlation that is not there."""
+
+import runpy
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from math import isnan
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.config import Config
+from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.simulation.correlation import tables
+from experiments.simulation.correlation.catalogs import Bias, checked_shifts, needs_events
+from experiments.simulation.correlation.configuration import Configuration, paper_configurations
+from experiments.simulation.correlation.power import required_size
+from experiments.studies.reading import input_file
+from orchestrator import InputFile, Runner, Task, TaskType
+from storage import Appended
+
+_MOST_CATALOGS, _MOST_DRAWN_EVENTS, _LARGEST_DRAWN_CATALOG = 10**9, 10**11, 10**6
+
+
+@dataclass(frozen=True)
+class UserBias:
+    """A function in a user's Python file, whose content is part of every key."""
+
+    file: InputFile
+    name: str
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some catalogs of one configuration."""
+
+    configuration: Configuration
+    bias: UserBias | None
+    seed: int
+    index: int = 0
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class Collection:
+    """The configurations of a result, and the detection rate that a catalog should reach."""
+
+    configurations: tuple[Configuration, ...]
+    power: float | None
+
+
+@lru_cache(maxsize=16)
+def _loaded(bias: UserBias | None) -> Bias | None:
+    if bias is None:
+        return None
+    try:
+        function = runpy.run_path(str(bias.file.path)).get(bias.name)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"correlation.bias: running {bias.file.path} raised {error!r}") from error
+    if not callable(function):
+        raise InputError(f"correlation.bias: {bias.file.path} defines no function {bias.name}")
+    return function
+
+
+def _simulate(shard: Shard) -> xr.Dataset:
+    bias = _loaded(shard.bias)
+    return tables.simulate_shard(shard.configuration, shard.seed, shard.index, shard.count, bias)
+
+
+def _search(settings: tuple[Shard, float]) -> xr.Dataset:
+    shard, power = settings
+    size = required_size(shard.configuration, power, shard.seed, _loaded(shard.bias))
+    return xr.Dataset({"size": float(size)})
+
+
+def _collect(collection: Collection, *inputs: xr.Dataset) -> Appended:
+    configurations, shards = collection.configurations, [x for x in inputs if "estimates" in x]
+    step = len(shards) // len(configurations)
+    groups = [shards[start : start + step] for start in range(0, len(shards), step)]
+    more = {}
+    if collection.power is not None:
+        size = float(inputs[-1].get("size", np.nan))
+        more = {"power": collection.power, "required_catalog_size": size}
+    head = xr.DataTree.from_dict({"summary": tables.summary_table(configurations, groups, **more)})
+    return Appended(head, "catalogs", "catalog", tables.catalog_pieces(configurations, groups))
+
+
+CORRELATION_SHARD = TaskType("correlation_shard", 1, _simulate)
+REQUIRED_SIZE = TaskType("required_size", 1, _search)
+CORRELATION = TaskType("correlation", 1, _collect, lazy_inputs=True)
+
+
+def plan(config: Config) -> Task:
+    """The paper's configurations or, once any setting is given, that one."""
+    options = config.correlation
+    given = {
+        f.name: v for f in fields(Configuration) if (v := getattr(options, f.name)) is not None
+    }
+    case = options.case or ("single" if given or options.bias else "paper")
+    if case not in ("paper", "single"):
+        raise InputError(f"correlation.case is {case!r}; choose from paper, single")
+    configurations = [Configuration(**given)] if case == "single" else paper_configurations()
+    bias = (
+        _user_bias(options.bias, configurations[0]) if options.bias and case == "single" else None
+    )
+    require_at_least("", config, seed=0)
+    require_at_least("correlation", options, catalogs=1, power=0.5)
+    require_at_most(
+        "correlation", options, catalogs=_MOST_CATALOGS // len(configurations), power=0.999
+    )
+    drawn = sum(c.catalog_size for c in configurations if needs_events(c, bias is not None))
+    if drawn > _LARGEST_DRAWN_CATALOG or drawn * options.catalogs > _MOST_DRAWN_EVENTS:
+        raise InputError(
+            f"a bias or a non-Gaussian population needs every event drawn, at most "
+            f"{_LARGEST_DRAWN_CATALOG:.0e} a catalog and {_MOST_DRAWN_EVENTS:.0e} in all; lower "
+            "correlation.catalog_size or correlation.catalogs"
+        )
+    full = tables.SHARD_CATALOGS
+    counts = [min(full, options.catalogs - start) for start in range(0, options.catalogs, full)]
+    inputs = [
+        CORRELATION_SHARD(Shard(configuration, bias, config.seed, index, count))
+        for configuration in configurations
+        for index, count in enumerate(counts)
+    ]
+    if configurations[0].rho_true:
+        any_size = Shard(replace(configurations[0], catalog_size=3), bias, config.seed)
+        inputs.append(REQUIRED_SIZE((any_size, options.power)))
+    power = options.power if case == "single" else None
+    return CORRELATION(Collection(tuple(configurations), power), *inputs)
+
+
+def _user_bias(text: str, configuration: Configuration) -> UserBias:
+    path, _, name = text.rpartition(":")
+    if not path:
+        raise InputError(f"correlation.bias is {text!r}, but must be FILE.py:FUNCTION")
+    bias = UserBias(input_file("correlation.bias", path), name)
+    function: Any = _loaded(bias)
+    trial = np.random.default_rng(0).standard_normal((2, 20, 30))
+    checked_shifts(function, trial, np.full(trial.shape[1:], configuration.phi))
+    return bias
+
+
+async def run(plan: Task, runner: Runner) -> Task:
+    """No task depends on another's answer."""
+    return plan
+
+
+def headline(scalars: dict[str, Any]) -> str:
+    """The rates of one configuration."""
+    if "summary/catalogs" not in scalars:
+        return "every configuration of arXiv:2606.21076"
+    one = {name.removeprefix("summary/"): value for name, value in scalars.items()}
+
+    def rate(name: str) -> str:
+        return f"{100 * one[name]:.2f} +- {100 * one[f'{name}_error']:.2f}%"
+
+    text = f"false positives in {rate('false_positive_rate')}"
+    if one["rho_true"]:
+        size = one["required_catalog_size"]
+        needs = "is out of reach" if isnan(size) else f"takes {size:.0f} events"
+        text = (
+            f"detected in {rate('detection_rate')}, and {one['power']:.1%} {needs}; the 90% "
+            f"interval misses the truth in {rate('false_positive_rate')}"
+        )
+    return (
+        f"{text}; of {one['catalogs']} catalogs, {one['nonpositive_variance']} have no estimate "
+        f"and {one['rho_beyond_one']} have |rho| > 1"
+    )
+
+
+def table(tree: xr.DataTree) -> str:
+    """Each configuration's quantiles, false positives and unphysical estimates."""
+    summary = tree["summary"].to_dataset().load()
+    if "configuration" not in summary.dims:
+        summary = summary.expand_dims(configuration=[""])
+    width = max(map(len, labels := summary["configuration"].values))
+    heads = "rho 5%", "median", "95%", "sigma", "false pos.", "no est.", "|rho|>1"
+    lines = [" " * width + "".join(f"{head:>11}" for head in heads)]
+    for row, label in enumerate(labels):
+        one = {name: variable.values[row] for name, variable in summary.items()}
+        cells = [f"{value:11.3f}" for value in (*one["rho"], one["sigma_rho"][1])]
+        cells.append(f"{one['false_positive_rate']:11.2%}")
+        cells += [f"{one[name]:11d}" for name in ("nonpositive_variance", "rho_beyond_one")]
+        lines.append(f"{label:{width}}" + "".join(cells))
+    return "\n".join(lines)
