@@ -1,6 +1,7 @@
 """`pe=fast`: a P-P test, the effect of the truth-centred windows, and its cost."""
 
 import argparse
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -13,16 +14,17 @@ from experiments.pe.analysis import analyse
 from experiments.pe.event import PARAMETERS
 from experiments.pe.fast import FastPe
 from experiments.pe.priors import EventPriors
+from experiments.simulation.network import START_TIME
 from tests.pe import draw_source, event_of, largest_tension, truth_ranks
 from tests.simulated import make_instrument, pp_p_values
 from tests.support import TRUTH, joint_credible_level
 
 
 def pp(_):
-    tables = []
+    tables, priors = [], EventPriors((20.0, 50.0), (0.125, 1.0), (1200.0, 4000.0), START_TIME)
     for seed in range(100):
-        tables.append(truth_ranks(make_instrument(), seed))
-        print(seed, end=" ", flush=True)
+        tables.append(truth_ranks(make_instrument(), priors, seed))
+        print(f"event {seed} done after {time.process_time():.0f} CPU-s", flush=True)
     ranks, narrowed = np.transpose(tables, (1, 2, 0))
     print(
         dict(
@@ -33,9 +35,7 @@ def pp(_):
             )
         )
     )
-    print(
-        f"p of the ranks and of 90% coverage: {pp_p_values(ranks)}; narrowed: {pp_p_values(narrowed)}"
-    )
+    print(f"p of ranks and 90% coverage: {pp_p_values(ranks)}; narrowed: {pp_p_values(narrowed)}")
 
 
 def windows(_):

@@ -38,12 +38,10 @@ def event_of(instrument, source, snr=None):
     return Event(segment, instrument.network, instrument.waveform, source)
 
 
-def truth_ranks(instrument, seed, effective_samples=1000):
-    """Under the fixed priors: each truth's rank, and its rank in a posterior narrowed by 1.5."""
-    event = event_of(instrument, draw_source(seed))
-    posterior = analyse(
-        event, FIXED_PRIORS, FastPe(effective_samples), (0, seed), widen=False
-    ).posterior
+def truth_ranks(instrument, priors, seed, effective_samples=1000):
+    """For a draw from the priors: each truth's rank, and its rank in a posterior narrowed by 1.5."""
+    event = event_of(instrument, draw_source(seed, priors))
+    posterior = analyse(event, priors, FastPe(effective_samples), (0, seed), widen=False).posterior
     ranks = []
     for name in PARAMETERS:
         offsets = posterior.samples[name] - event.reference[name]

@@ -93,6 +93,17 @@ class Heterodyne:
         return ratios * (np.cos(shifts) - 1j * np.sin(shifts))[:, None], slopes / (2 * np.pi)
 
 
+def polarisation_powers(ratios: np.ndarray) -> np.ndarray:
+    """The three terms of |h|^2 that `pattern_products` multiply, shaped (sample, 3, node)."""
+    plus, cross = ratios[:, 0], ratios[:, 1]
+    return np.stack([np.abs(plus) ** 2, np.abs(cross) ** 2, 2 * (plus * cross.conj()).real], 1)
+
+
+def pattern_products(patterns: np.ndarray) -> np.ndarray:
+    """F+^2, Fx^2 and F+ Fx, along the last axis."""
+    return patterns[..., [0, 1, 0]] * patterns[..., [0, 1, 1]]
+
+
 def _carrier_phases(event: Event) -> np.ndarray:
     """The phase of the reference without precession, continued straight once that has faded."""
     reference, frequencies = event.reference, event.segment.frequencies

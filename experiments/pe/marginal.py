@@ -4,18 +4,25 @@ One waveform serves all of those, through matrix products (arXiv:2507.16022). Th
 unbiased Monte Carlo estimate, so importance weights that use it stay exact.
 """
 
+from collections import deque
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import i0e, logsumexp
 
-from experiments.pe.heterodyne import TABLE_REACH, Heterodyne
+from experiments.pe.heterodyne import TABLE_REACH, Heterodyne, pattern_products, polarisation_powers
 from experiments.pe.priors import TIME_REACH, EventPriors
 from experiments.pe.sky import SkyProposal
 from experiments.population.components.base import Samples
+from experiments.sampling.weights import capped, resample
 from experiments.simulation.waveforms import rows_of
 
-_WAVEFORMS, _PLACES = 128, 512
+_WAVEFORMS, _FEWEST_PLACES, _MOST_PLACES = 128, 512, 8192
+# The sky proposal learns from some recent waveforms, each time that the calls have tripled.
+_FIRST_LESSON, _RECENT_BATCHES, _LEARNED_WAVEFORMS = 6000, 16, 8
+# A batch's waveforms share their places, and would share their errors too if few counted.
+_FEWEST_EFFECTIVE_PLACES = 40.0
 # Strain at 1 Mpc is scaled to about 1, for float32.
 _STRAIN_SCALE = 1e-19
 # Where the distance prior rules out every draw, this far below the best fit still guides a search.
@@ -29,7 +36,9 @@ class MarginalLikelihood:
         self, heterodyne: Heterodyne, priors: EventPriors, rng: np.random.Generator
     ) -> None:
         self._heterodyne, self._priors, self._rng = heterodyne, priors, rng
-        self._sky = SkyProposal.of(heterodyne)
+        self._sky = SkyProposal.of(heterodyne, np.empty((0, 2, heterodyne.nodes.size)))
+        self._places, self._calls, self._next_lesson = _FEWEST_PLACES, 0, _FIRST_LESSON
+        self._recent: deque[tuple[np.ndarray, ...]] = deque(maxlen=_RECENT_BATCHES)
         overlaps = heterodyne.overlaps * _STRAIN_SCALE
         self._overlaps = jnp.asarray(np.concatenate([overlaps.real, overlaps.imag], -1), np.float32)
 
@@ -43,23 +52,21 @@ class MarginalLikelihood:
     def _batch(self, intrinsic: Samples) -> dict[str, np.ndarray]:
         heterodyne, rng = self._heterodyne, self._rng
         ratios, leads = heterodyne.ratios(intrinsic)
-        plus, cross, count = ratios[:, 0], ratios[:, 1], len(ratios)
-        powers = np.stack(
-            [np.abs(plus) ** 2, np.abs(cross) ** 2, 2 * (plus * cross.conj()).real], 1
-        )
-        sources, arrivals, priors_over_proposal = self._sky.draw(rng, _PLACES)
+        count, places = len(ratios), self._places
+        sources, arrivals, priors_over_proposal = self._sky.draw(rng, places)
         per_waveform = (
             np.concatenate([ratios.real, ratios.imag], -1) / _STRAIN_SCALE,
-            powers @ heterodyne.norms.T,
+            polarisation_powers(ratios) @ heterodyne.norms.T,
             leads,
             rng.random(count),
         )
         per_place = (
             (arrivals + TABLE_REACH) / heterodyne.step,
-            heterodyne.event.network.antenna_patterns(sources),
+            patterns := heterodyne.event.network.antenna_patterns(sources),
+            pattern_products(patterns),
             sources["offset"],
-            np.log(priors_over_proposal / _PLACES),
-            rng.standard_normal(_PLACES),
+            np.log(priors_over_proposal / places),
+            rng.standard_normal(places),
         )
         with jax.enable_x64(False):
             results = _average(
@@ -68,7 +75,10 @@ class MarginalLikelihood:
                 [x.astype(np.float32) for x in per_place],
                 self._priors.luminosity_distance,
             )
-        ln_average, place, snr, angle, optimal, distance = np.array(results, float)[:, :count]
+        ln_average, effective, place, snr, angle, optimal, distance = np.array(results, float)[
+            :, :count
+        ]
+        self._learn(ratios, ln_average, effective)
         drawn = rows_of(sources, place.astype(int))
         twice = rng.vonmises(angle, np.maximum(snr * optimal, 0))
         return {
@@ -81,6 +91,20 @@ class MarginalLikelihood:
             "ln_average": ln_average,
         }
 
+    def _learn(self, *batch: np.ndarray) -> None:
+        """Adapt the draws to past waveforms, which leaves every later average unbiased."""
+        self._recent.append(batch)
+        self._calls += len(batch[0])
+        if self._calls < self._next_lesson:
+            return
+        self._next_lesson *= 3
+        ratios, ln_averages, effective = map(np.concatenate, zip(*self._recent, strict=True))
+        rows = resample(self._rng, capped(ln_averages, 8 * _LEARNED_WAVEFORMS), _LEARNED_WAVEFORMS)
+        self._sky = SkyProposal.of(self._heterodyne, ratios[rows])
+        efficiency, self._places = np.median(effective[rows]) / self._places, _FEWEST_PLACES
+        while self._places < _MOST_PLACES and efficiency * self._places < _FEWEST_EFFECTIVE_PLACES:
+            self._places *= 4
+
 
 @jax.jit
 def _average(
@@ -89,9 +113,9 @@ def _average(
     per_place: list[jax.Array],
     distances: tuple[float, float],
 ) -> list[jax.Array]:
-    """Per waveform: the ln average, and one place drawn by its weight, with the values there."""
+    """Per waveform: the ln average, its effective places, and the values at one drawn by weight."""
     ratios, powers, leads, uniforms = per_waveform
-    rows, patterns, offsets, ln_ratios, normals = per_place
+    rows, patterns, products, offsets, ln_ratios, normals = per_place
     whole = jnp.floor(rows)
     x, whole, detectors = rows - whole, whole.astype(int), jnp.arange(len(table))
     lagrange = (
@@ -105,10 +129,8 @@ def _average(
     real, imaginary = jnp.split(ratios, 2, axis=-1)
     both = jnp.stack([ratios, jnp.concatenate([-imaginary, real], -1)]).reshape(2, len(ratios), -1)
     cosines, sines = jnp.matmul(both, data.T, precision="highest")
-    plus, cross = patterns[..., 0], patterns[..., 1]
-    shapes = jnp.stack([plus**2, cross**2, plus * cross], 1)
     sigmas = jnp.sqrt(
-        jnp.maximum(jnp.einsum("wkd,pkd->wp", powers, shapes, precision="highest"), 1e-12)
+        jnp.maximum(jnp.einsum("wkd,pdk->wp", powers, products, precision="highest"), 1e-12)
     )
 
     snrs = jnp.sqrt(cosines**2 + sines**2) / sigmas
@@ -133,4 +155,11 @@ def _average(
     place = block * weights.shape[2] + jnp.argmax(within >= left[:, None], axis=1)
     angle = jnp.arctan2(sines[waveform, place], cosines[waveform, place])
     at_place = [values[waveform, place] for values in (snrs, optimal, distance)]
-    return [ln_average, place, at_place[0], angle, *at_place[1:]]
+    return [
+        ln_average,
+        1 / jnp.sum(weights**2, axis=(1, 2)),
+        place,
+        at_place[0],
+        angle,
+        *at_place[1:],
+    ]

@@ -1,31 +1,23 @@
 """A proposal for the sky position and arrival time, which serves every waveform of an event."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import softmax
 
-from experiments.pe.heterodyne import TABLE_REACH, Heterodyne
+from experiments.pe.heterodyne import TABLE_REACH, Heterodyne, pattern_products, polarisation_powers
 from experiments.pe.priors import TIME_REACH
-from experiments.sampling.weights import normalised, resample
 from experiments.simulation.network import Network, sidereal_time
 
 # Leaves room in the table for the travel between detectors.
 _REACH = TABLE_REACH - 0.045
-_TIME_STEP, _TIME_STEPS, _SKY_STEPS = 1e-3, 32, 48
+_TIME_STEP, _TIME_STEPS, _SKY_STEPS = 1e-3, 24, 48
 _SPLITS, _SPLIT_CELLS = 4, 3000
 # The proposal aims wide, and a share of it ignores the data.
 _LEVEL, _BLIND_SHARE = 0.7, 0.03
-# Plus and cross amplitudes of face-on, inclined and edge-on sources, at several angles psi.
-_ORIENTATIONS = np.array(
-    [
-        [np.cos(angle) + 1j * ratio * np.sin(angle), 1j * ratio * np.cos(angle) - np.sin(angle)]
-        for ratio, count in ((1, 1), (-1, 1), (0.75, 3), (-0.75, 3), (0.35, 6), (-0.35, 6), (0, 8))
-        for angle in np.arange(count) * np.pi / count
-    ],
-    np.complex64,
-).T
+_INCLINATIONS = (0.3, 1.0, np.pi / 2, np.pi - 1.0, np.pi - 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +50,7 @@ class SkyFrame:
 
 @dataclass(frozen=True, eq=False)
 class SkyProposal:
-    """Disjoint boxes in a `SkyFrame`, each with its share of the draws.
-
-    `searched` says which time steps they fill. A last, blind share covers the rest as well.
-    """
+    """Boxes that fill a `SkyFrame`, each with its share of the draws."""
 
     frame: SkyFrame
     corners: np.ndarray
@@ -69,17 +58,28 @@ class SkyProposal:
     shares: np.ndarray
 
     @classmethod
-    def of(cls, heterodyne: Heterodyne) -> "SkyProposal":
-        """Split the boxes in which the reference waveform fits, until they resolve its peaks."""
+    def of(cls, heterodyne: Heterodyne, learned: np.ndarray) -> "SkyProposal":
+        """Split the boxes in which some waveforms fit, until they resolve the peaks.
+
+        Those are the reference at several inclinations, and the `learned` heterodyne ratios.
+        """
         event = heterodyne.event
         reference = event.near_reference(phase=0, luminosity_distance=1)
-        templates = (
-            event.network.antenna_patterns(reference)[0] @ heterodyne.ratios(reference)[0][0]
-        )
-        order = np.argsort(-np.sum(heterodyne.norms * np.abs(templates) ** 2, axis=1))
-        template = templates[order[0]]
-        sigmas = np.sqrt(heterodyne.norms @ np.abs(template) ** 2)
-        snrs = (heterodyne.overlaps @ template.conj() / sigmas[:, None]).astype(np.complex64)
+        inclinations = [
+            event.reference["theta_jn"],
+            np.pi - event.reference["theta_jn"],
+            *_INCLINATIONS,
+        ]
+        variants = {name: np.repeat(value, len(inclinations)) for name, value in reference.items()}
+        ratios = heterodyne.ratios(variants | {"theta_jn": np.array(inclinations)})[0]
+        ratios = np.concatenate([ratios, learned]) / np.abs(ratios).max()
+        scale = heterodyne.norms.max()
+        # Shaped (detector, time, polarisation, waveform) and (detector, product, waveform).
+        series = np.tensordot(heterodyne.overlaps, ratios.conj().T, 1) / np.sqrt(scale)
+        series = series.astype(np.complex64)
+        powers = np.tensordot(heterodyne.norms / scale, polarisation_powers(ratios).T, 1)
+        patterns = event.network.antenna_patterns(reference)[0]
+        order = np.argsort(-np.einsum("dk,dk->d", pattern_products(patterns), powers[..., 0]))
         locations = event.network.locations[order[:2]]
         baseline = locations[0] - locations[-1] if order.size > 1 else locations[0]
         axes = np.linalg.qr(baseline[:, None], mode="complete")[0]
@@ -90,12 +90,13 @@ class SkyProposal:
 
         def heights_at(unit: np.ndarray) -> np.ndarray:
             sources, arrivals = frame.sources(unit, np.zeros(len(unit)))
-            responses = event.network.antenna_patterns(sources) * (sigmas / sigmas.max())[:, None]
-            return _fit_heights(responses, snrs[np.arange(len(snrs)), rows_at(arrivals)])
+            arriving = series[np.arange(len(series)), rows_at(arrivals)]
+            return _fit_heights(event.network.antenna_patterns(sources), arriving, powers)
 
         steps = round(2 * _REACH / _TIME_STEP)
         middles = _REACH * (2 * (np.arange(steps) + 0.5) / steps - 1)
-        loudness = np.abs(snrs[order[0], rows_at(middles)]) * (np.abs(middles) < TIME_REACH + 0.03)
+        loudness = np.abs(series[order[0], rows_at(middles), :, 0] @ patterns[order[0]])
+        loudness *= np.abs(middles) < TIME_REACH + 0.03
         ranked = np.argsort(-loudness)
         sky = np.arange(_SKY_STEPS) / _SKY_STEPS
         corners = np.stack(np.meshgrid(sky, sky, ranked[:_TIME_STEPS] / steps), -1).reshape(-1, 3)
@@ -107,14 +108,13 @@ class SkyProposal:
         for split in range(_SPLITS):
             # A large box may hide a peak far above the height at its middle.
             level = _LEVEL * (split + 1) / _SPLITS
-            order = np.argsort(-(level * heights + np.log(sizes.prod(axis=1))))
+            order = np.argsort(-_shares(heights, sizes, level))
             top, rest = order[:_SPLIT_CELLS], order[_SPLIT_CELLS:]
             halves = np.repeat(sizes[top] / 2, 8, axis=0)
             parts = (corners[top, None] + octants * sizes[top, None] / 2).reshape(-1, 3)
             corners, sizes = np.vstack([corners[rest], parts]), np.vstack([sizes[rest], halves])
-            heights = np.append(heights[rest], heights_at(parts + halves / 2))
-        volumes = sizes.prod(axis=1)
-        shares = (1 - _BLIND_SHARE) * normalised(_LEVEL * heights + np.log(volumes))
+            heights = np.vstack([heights[rest], heights_at(parts + halves / 2)])
+        shares = (1 - _BLIND_SHARE) * _shares(heights, sizes, _LEVEL)
 
         others = ranked[_TIME_STEPS:, None] / steps
         corners = np.vstack([corners, np.hstack([0 * others, 0 * others, others])])
@@ -122,19 +122,43 @@ class SkyProposal:
         shares = np.append(shares, np.zeros(len(others))) + _BLIND_SHARE * sizes.prod(axis=1)
         return cls(frame, corners, sizes, shares)
 
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.cumsum(self.shares)[:-1]
+
     def draw(
         self, rng: np.random.Generator, size: int
     ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """Sources and arrivals as `SkyFrame.sources` gives them, and their prior over proposal."""
-        boxes = resample(rng, np.log(self.shares), size)
+        boxes = np.searchsorted(self._edges, (np.arange(size) + rng.random()) / size)
         unit = self.corners[boxes] + self.sizes[boxes] * rng.random((size, 3))
         ratios = self.sizes[boxes].prod(axis=1) / self.shares[boxes] * _REACH / TIME_REACH
         return *self.frame.sources(unit, rng.uniform(0, np.pi, size)), ratios
 
 
-def _fit_heights(responses: np.ndarray, snrs: np.ndarray) -> np.ndarray:
-    """ln L of a plain source, summed over orientations, from (point, detector) complex SNRs."""
-    signals = responses.astype(np.complex64) @ _ORIENTATIONS
-    squares = np.sum(np.abs(signals) ** 2, axis=1) + 1e-12
-    overlaps = np.abs(np.einsum("pdo,pd->po", signals.conj(), snrs))
-    return logsumexp(_LEVEL * (overlaps**2 / squares + np.log(squares)) / 2, axis=1) / _LEVEL
+def _fit_heights(patterns: np.ndarray, arriving: np.ndarray, powers: np.ndarray) -> np.ndarray:
+    """ln L at the best amplitude, phase and psi, shaped (point, waveform).
+
+    The signal at any psi is a real blend of those at 0 and pi/4: an eigenproblem of size two.
+    """
+    first = patterns.astype(np.float32)
+    second = np.stack([first[..., 1], -first[..., 0]], -1)
+    flat = arriving.reshape(len(arriving), -1, arriving.shape[-1])
+    u, v = (np.einsum("nk,nkw->nw", each.reshape(len(each), -1), flat) for each in (first, second))
+    uu, vv, both = (
+        pattern_products(each).reshape(len(each), -1) @ powers.reshape(-1, powers.shape[-1])
+        for each in (first, second, first + second)
+    )
+    uv, total = (both - uu - vv) / 2, uu + vv + 1e-30
+    uu, vv = uu + 1e-4 * total, vv + 1e-4 * total
+    determinant, product = uu * vv - uv**2, u * v.conj()
+    half = (vv * np.abs(u) ** 2 + uu * np.abs(v) ** 2 - 2 * uv * product.real) / (2 * determinant)
+    squared_snr = half + np.sqrt(np.maximum(half**2 - product.imag**2 / determinant, 0))
+    # A louder source may lie further away, where the prior has more room.
+    return (squared_snr + np.log(total)) / 2
+
+
+def _shares(heights: np.ndarray, sizes: np.ndarray, level: float) -> np.ndarray:
+    """Each box's share of the draws: half by how well any waveform fits, half for each alike."""
+    ln_masses = level * heights + np.log(sizes.prod(axis=1, keepdims=True))
+    return (softmax(ln_masses).sum(axis=1) + softmax(ln_masses, axis=0).mean(axis=1)) / 2

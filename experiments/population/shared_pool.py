@@ -17,9 +17,11 @@ from experiments.sampling.mixture import Mixture
 from experiments.sampling.pool import Pool
 from experiments.sampling.proposal import Batch, Proposal
 from experiments.sampling.survey import Member, common_proposal, survey
-from experiments.sampling.target import Fraction, allowed_fraction
+from experiments.sampling.target import Fraction, allowed_fraction, join
 from experiments.seeding import stream
 
+# Bounds the float64 sums, however many segments there are.
+_POINTS_PER_PASS = 2048
 _PILOTS, _MOST_LEFT_OUT = 100, 200
 _SURVEY_CALLS_PER_DIMENSION, _COMMON_CALLS_PER_DIMENSION = 2800, 2560
 
@@ -60,6 +62,10 @@ class SummingTarget:
 
     def evaluate(self, unit: np.ndarray) -> Evaluation:
         """See `Target`."""
+        starts = range(0, len(unit), _POINTS_PER_PASS)
+        return join([self._evaluate(unit[start : start + _POINTS_PER_PASS]) for start in starts])
+
+    def _evaluate(self, unit: np.ndarray) -> Evaluation:
         sums = self.likelihood.group_sums(self.inference.priors.points(unit)).compact()
         shared = Evaluation(np.empty(0), np.empty(0), vars(sums))
         return self.inference.evaluation(self.copies, shared)._replace(stats=shared.stats)

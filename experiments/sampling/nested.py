@@ -162,6 +162,15 @@ def _checkpointed_dynesty(bilby: ModuleType, likelihood: Any, checkpoint: Checkp
     class CheckpointedDynesty(bilby.core.sampler.get_sampler_class("dynesty")):  # type: ignore[misc]
         external_sampler_name = "dynesty"
 
+        @property
+        def sampler_init_kwargs(self) -> dict[str, Any]:
+            from experiments.sampling.queued_walk import QueuedWalk
+
+            kwargs = super().sampler_init_kwargs
+            if kwargs["queue_size"] > 1:
+                kwargs["sample"].__class__ = QueuedWalk
+            return kwargs
+
         def write_current_state(self) -> None:
             super().write_current_state()
             if checkpoint is not None and (path := Path(self.resume_file)).exists():

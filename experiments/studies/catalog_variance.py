@@ -46,6 +46,8 @@ def plan(config: Config) -> VariancePlan:
         raise InputError("study=catalog_variance shares sums that only likelihood=jax provides")
     if not settings.priors.dimensions:
         raise InputError("model.priors fixes every parameter, so there is nothing to refit")
+    # The survey starts from the original fit's draws.
+    require_at_least("sampler", settings, draws=100)
     require_at_least("bootstrap", options, realizations=1, effective_samples=100, draws=1)
     require_at_most("bootstrap", options, realizations=_MOST_REALIZATIONS, effective_samples=10**5)
     count = options.segments if options.method == "jackknife" else options.realizations

@@ -103,6 +103,14 @@ def test_the_extrinsic_average_equals_brute_force(instrument):
     assert np.exp(ln_averages).mean() == pytest.approx(terms.mean(), rel=4 * error + 0.02)
 
 
+def test_the_sky_proposal_finds_a_source_that_precesses_edge_on(instrument):
+    """Its two polarisations differ in shape, so no single template locates it."""
+    event = event_of(instrument, draw_source(0))
+    heterodyne = Heterodyne.of(event, FIXED_PRIORS.time, 96)
+    average = MarginalLikelihood(heterodyne, FIXED_PRIORS, np.random.default_rng(0))
+    assert average(repeated(event, 128 * 12))[0].std() < 0.4
+
+
 @pytest.mark.parametrize("chirp_mass", [6.0, 30.0])
 def test_the_coordinates_keep_the_prior(instrument, chirp_mass):
     event = event_of(instrument, draw_source(2, chirp_mass=chirp_mass))
