@@ -9,7 +9,12 @@ GWTC3 = ["model=power_law_peak", "cut=effective_samples"]
 JOBS = {
     "bootstrap": [*GWTC3, "bootstrap.peak_ranges=[[25,45],[5,15]]"],
     "jackknife": [*GWTC3, "bootstrap.method=jackknife"],
-    "gwtc4": ["model=gwtc4", "cut=variance", "bootstrap.realizations=50"],
+    "gwtc4": [
+        "model=gwtc4",
+        "cut=variance",
+        "bootstrap.realizations=50",
+        "sampler.effective_samples=2000",
+    ],
     "simulated": [
         "model=gwtc4",
         "catalog.size=153",

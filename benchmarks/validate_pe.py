@@ -24,18 +24,14 @@ def pp(_):
     tables, priors = [], EventPriors((20.0, 50.0), (0.125, 1.0), (1200.0, 4000.0), START_TIME)
     for seed in range(100):
         tables.append(truth_ranks(make_instrument(), priors, seed))
-        print(f"event {seed} done after {time.process_time():.0f} CPU-s", flush=True)
-    ranks, narrowed = np.transpose(tables, (1, 2, 0))
-    print(
-        dict(
-            zip(
-                PARAMETERS,
-                stats.kstest(ranks, "uniform", axis=1).pvalue.round(3).tolist(),
-                strict=True,
+        if len(tables) % 10 == 0:
+            ranks, narrowed = np.transpose(tables, (1, 2, 0))
+            worst = PARAMETERS[stats.kstest(ranks, "uniform", axis=1).pvalue.argmin()]
+            print(
+                f"{len(tables)} events, {time.process_time():.0f} CPU-s: p of ranks and coverage "
+                f"{pp_p_values(ranks)}, narrowed {pp_p_values(narrowed)}; least uniform: {worst}",
+                flush=True,
             )
-        )
-    )
-    print(f"p of ranks and 90% coverage: {pp_p_values(ranks)}; narrowed: {pp_p_values(narrowed)}")
 
 
 def windows(_):
@@ -61,7 +57,7 @@ def extremes(_):
 
 
 def speed(store):
-    print(run_experiments("study=pe", "catalog.size=20", "seed=11", f"store={store}"))
+    print(run_experiments("study=pe", "pe=fast", "catalog.size=20", "seed=11", f"store={store}"))
     diagnostics = storage.open_results(store)["diagnostics"]
     for name in ("seconds", "effective_samples", "likelihood_error", "widenings"):
         print(name, np.quantile(diagnostics[name], [0, 0.5, 1]).round(3))

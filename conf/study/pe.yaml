@@ -1,7 +1,6 @@
 # @package _global_
 defaults:
   - override /model: threshold_paper
-  - override /pe: fast
 
 study:
   kind: pe

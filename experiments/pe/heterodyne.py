@@ -1,7 +1,7 @@
 """Inner products from a waveform at a few frequencies: relative binning with cubic splines.
 
-A waveform over a fixed carrier varies slowly, so its values at some nodes suffice
-(arXiv:1806.08792). Arrival times stay exact, in a table.
+A waveform over a fixed carrier varies slowly, so its values at some nodes suffice.
+Arrival times stay exact, in a table.
 """
 
 from dataclasses import dataclass

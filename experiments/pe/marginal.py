@@ -1,6 +1,6 @@
 """The likelihood of a waveform, averaged over sky, time, polarisation, distance and phase.
 
-One waveform serves all of those, through matrix products (arXiv:2507.16022). The average is an
+One waveform serves all of those, through matrix products. The average is an
 unbiased Monte Carlo estimate, so importance weights that use it stay exact.
 """
 
@@ -75,9 +75,8 @@ class MarginalLikelihood:
                 [x.astype(np.float32) for x in per_place],
                 self._priors.luminosity_distance,
             )
-        ln_average, effective, place, snr, angle, optimal, distance = np.array(results, float)[
-            :, :count
-        ]
+        table = np.array(results, float)[:, :count]
+        ln_average, effective, place, angle, snr, optimal, distance = table
         self._learn(ratios, ln_average, effective)
         drawn = rows_of(sources, place.astype(int))
         twice = rng.vonmises(angle, np.maximum(snr * optimal, 0))
@@ -155,11 +154,4 @@ def _average(
     place = block * weights.shape[2] + jnp.argmax(within >= left[:, None], axis=1)
     angle = jnp.arctan2(sines[waveform, place], cosines[waveform, place])
     at_place = [values[waveform, place] for values in (snrs, optimal, distance)]
-    return [
-        ln_average,
-        1 / jnp.sum(weights**2, axis=(1, 2)),
-        place,
-        at_place[0],
-        angle,
-        *at_place[1:],
-    ]
+    return [ln_average, 1 / jnp.sum(weights**2, axis=(1, 2)), place, angle, *at_place]

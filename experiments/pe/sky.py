@@ -101,10 +101,8 @@ class SkyProposal:
         sky = np.arange(_SKY_STEPS) / _SKY_STEPS
         corners = np.stack(np.meshgrid(sky, sky, ranked[:_TIME_STEPS] / steps), -1).reshape(-1, 3)
         sizes = np.tile([1 / _SKY_STEPS, 1 / _SKY_STEPS, 1 / steps], (len(corners), 1))
-        heights, octants = (
-            heights_at(corners + sizes / 2),
-            np.array(list(product((0, 1), repeat=3))),
-        )
+        heights = heights_at(corners + sizes / 2)
+        octants = np.array(list(product((0, 1), repeat=3)))
         for split in range(_SPLITS):
             # A large box may hide a peak far above the height at its middle.
             level = _LEVEL * (split + 1) / _SPLITS

@@ -62,9 +62,8 @@ def quantile_curves(model: Model, draws: Values) -> dict[str, np.ndarray]:
         if (curve := CURVES[name]).column == "redshift":
             values = model.redshift.evolution(grid, points)
         else:
-            values = marginal(model, curve.column, grid, points) * (
-                at_redshift if curve.is_rate else 1
-            )
+            values = marginal(model, curve.column, grid, points)
+            values *= at_redshift if curve.is_rate else 1
         values = values[rows].T * (draws["rate"] if curve.is_rate else 1)
         curves[name] = np.quantile(np.ascontiguousarray(values), QUANTILES, axis=1)
     return curves

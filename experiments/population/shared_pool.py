@@ -94,10 +94,8 @@ def survey_catalogs(
     original: xr.DataTree,
 ) -> xr.Dataset:
     """Points that cover the `original` fit and a fixed set of pilot bootstrap catalogs."""
-    target, rng = (
-        _whole_catalog(inference, events, injections, segments),
-        stream(inference.seed, "survey"),
-    )
+    target = _whole_catalog(inference, events, injections, segments)
+    rng = stream(inference.seed, "survey")
     pilots = [Realization("pilot", index, inference.seed) for index in range(_PILOTS)]
     start = inference.priors.unit(flat_values(original["posterior"]))
     calls = _SURVEY_CALLS_PER_DIMENSION * target.dimensions
@@ -114,10 +112,8 @@ def draw_common(
     surveyed: xr.Dataset,
 ) -> xr.Dataset:
     """Fresh draws that serve the original catalog and most of those that lack one segment."""
-    target, rng = (
-        _whole_catalog(inference, events, injections, segments),
-        stream(inference.seed, "common draws"),
-    )
+    target = _whole_catalog(inference, events, injections, segments)
+    rng = stream(inference.seed, "common draws")
     occupied = rng.permutation(np.unique(segments["event_segment"]))[:_MOST_LEFT_OUT]
     members = _members(target, segments, [Realization("jackknife", index) for index in occupied])
     pool = unpack_pool(surveyed)[0]
@@ -130,14 +126,8 @@ def draw_common(
 
 def _packed(batch: Batch, **more: np.ndarray) -> xr.Dataset:
     evaluation = batch.evaluation
-    arrays = (
-        evaluation.stats
-        | more
-        | {
-            "points": batch.points,
-            "values": np.array([evaluation.ln_likelihood, evaluation.margin, batch.ln_intensity]),
-        }
-    )
+    values = np.array([evaluation.ln_likelihood, evaluation.margin, batch.ln_intensity])
+    arrays = {"points": batch.points, "values": values, **evaluation.stats, **more}
     variables = {
         name: ([f"{name} {axis}" for axis in range(array.ndim)], array)
         for name, array in arrays.items()

@@ -22,7 +22,7 @@ _MIXTURE_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Flow:
-    """Affine couplings of a Student-t variable (arXiv:1605.08803), blended with a mixture."""
+    """Affine couplings of a Student-t variable, blended with a mixture."""
 
     couplings: list[Layers]
     orders: np.ndarray

@@ -130,6 +130,7 @@ class Search:
             if self.calls >= self._budget:
                 return
             before, level = level, _next_level(pooled, level, self._needed)
+            # A surrogate needs points to learn from, and would neglect a basin that still climbs.
             slow = (
                 level < _SLOW_GROWTH * before
                 and not self._climbing

@@ -58,7 +58,7 @@ def test_catalogs_by_time_and_by_size(folder):
 
 
 def test_events_are_analysed_on_their_own_strain(folder):
-    quick = "study=pe", "catalog.size=2", "pe.samples=200", "report.events=1"
+    quick = "study=pe", "pe=fast", "catalog.size=2", "pe.samples=200", "report.events=1"
     tree, result = run(folder, *quick)
     assert tree["summary"]["pe_method"] == "fast"
     assert (tree["diagnostics"]["effective_samples"] >= 200).all()
@@ -74,7 +74,6 @@ def test_events_are_analysed_on_their_own_strain(folder):
         folder,
         *quick[1:],
         "model=threshold_paper",
-        "pe=fast",
         "catalog.size=3",
         "pe.max_calls=1",
         "injections.draws=1000",
