@@ -39,7 +39,7 @@ def event_of(instrument, source, snr=None):
 
 
 def truth_ranks(instrument, priors, seed, effective_samples=1000):
-    """For a draw from the priors: each truth's rank, and its rank in a posterior narrowed by 1.5."""
+    """For a draw from the priors: each truth's rank, as it is and after narrowing by 1.5."""
     event = event_of(instrument, draw_source(seed, priors))
     posterior = analyse(event, priors, FastPe(effective_samples), (0, seed), widen=False).posterior
     ranks = []
