@@ -1,5 +1,8 @@
 """The simulating studies, through the command line."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -52,6 +55,32 @@ def test_catalogs_by_time_and_by_size(folder):
     assert by_size["summary"]["pe_method"] == "approximate"
     snr = np.linalg.norm(event_segment(by_size, 3).matched_filter()[1])
     assert snr == pytest.approx(float(by_size["truth"]["snr"][3]), rel=1e-3)
+
+
+def test_events_are_analysed_on_their_own_strain(folder):
+    quick = "study=pe", "pe=fast", "catalog.size=2", "pe.samples=200", "report.events=1"
+    tree, result = run(folder, *quick)
+    assert tree["summary"]["pe_method"] == "fast"
+    assert (tree["diagnostics"]["effective_samples"] >= 200).all()
+    events, truth = tree["events"].to_dataset(), tree["truth"].to_dataset()
+    assert events["prior"].sizes == {"event": 2, "draw": 300}
+    # At the truth, ln L follows from the noise that selected the event; the best sample is near it.
+    assert (np.abs(events["ln_likelihood"].max("draw") - truth["snr"] ** 2 / 2) < 10).all()
+    assert ((tree["ranks"]["mass_1"] > 0) & (tree["ranks"]["mass_1"] < 1)).all()
+    figures = Path(re.search("Figures are in (.*)", result.stdout)[1])
+    assert {path.name for path in figures.glob("*.pdf")} == {"pp.pdf", "event_0.pdf"}
+
+    fit = run_command(
+        folder,
+        *quick[1:],
+        "model=threshold_paper",
+        "catalog.size=3",
+        "pe.max_calls=1",
+        "injections.draws=1000",
+    )
+    assert fit.returncode == 1
+    assert "event 2: not converged" in fit.stderr
+    assert "xarray.open_datatree" not in fit.stdout
 
 
 def test_noise_files(folder, shared):
