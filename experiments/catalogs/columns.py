@@ -1,5 +1,7 @@
 """What each source parameter is called, and its units."""
 
+from experiments.labels import attrs_of
+
 _COLUMNS = {
     "mass_1": ("source-frame primary mass", "solMass"),
     "chirp_mass": ("detector-frame chirp mass", "solMass"),
@@ -32,5 +34,4 @@ _COLUMNS = {
 
 def column_attrs(name: str) -> dict[str, str]:
     """The `long_name` and `units` of a column."""
-    long_name, units = _COLUMNS.get(name, (name, "1"))
-    return {"long_name": long_name, "units": units}
+    return attrs_of({name: name} | _COLUMNS, name)

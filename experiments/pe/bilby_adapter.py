@@ -75,7 +75,7 @@ def bilby_priors(priors: EventPriors) -> Any:
 def bilby_likelihood(event: Event, epsilon: float) -> Any:
     """bilby's relative-binning likelihood of the event's strain, about its reference."""
     gw, segment, waveform = quiet_bilby().gw, event.segment, event.waveform
-    bins = np.rint(segment.frequencies * segment.duration).astype(int)
+    bins = segment.bins
     top = 2 ** int(bins[-1]).bit_length()
     rate, detectors = 2 * top / segment.duration, []
     for name, strain, psd in zip(event.network.names, segment.strain, segment.psds, strict=True):

@@ -35,7 +35,7 @@ class Coordinates:
         if chirp > _HEAVIEST_SHEARED:
             return cls(priors, reference, None)
         speeds = np.cbrt(np.pi * chirp * SOLAR_MASS_SECONDS * event.segment.frequencies)
-        roots = np.sqrt(event.weights.sum(axis=0) * speeds**-7 * (speeds < 0.33))
+        roots = np.sqrt(event.segment.weights.sum(axis=0) * speeds**-7 * (speeds < 0.33))
         columns = (
             speeds[:, None] ** np.array([-5.0, 0, 3, -3, -2, -1]) * roots[:, None] / roots.max()
         )

@@ -59,11 +59,6 @@ class Event:
     waveform: Waveform
     reference: Mapping[str, float]
 
-    @property
-    def weights(self) -> np.ndarray:
-        """Those of the inner product, shaped (detector, frequency)."""
-        return 4 / self.segment.duration / self.segment.psds
-
     def near_reference(self, **changes: float) -> dict[str, np.ndarray]:
         """The reference as one sample, with some changes."""
         return {
@@ -80,6 +75,6 @@ class Event:
             signal = self.network.antenna_patterns(source)[0] @ both
             signal *= np.exp(-2j * np.pi * np.outer(arrivals, segment.frequencies))
             values.append(
-                np.sum(self.weights * ((segment.strain - signal / 2) * signal.conj()).real)
+                np.sum(segment.weights * ((segment.strain - signal / 2) * signal.conj()).real)
             )
         return np.array(values)

@@ -48,12 +48,12 @@ class Heterodyne:
 
         start = centre - segment.start_time - TABLE_REACH
         terms = (
-            event.weights
+            segment.weights
             * segment.strain
             * carrier.conj()
             * np.exp(2j * np.pi * frequencies * start)
         )
-        bins = np.rint(frequencies * segment.duration).astype(int)
+        bins = segment.bins
         length = _STEPS_PER_TOP_CYCLE * 2 ** int(bins[-1]).bit_length()
         step = segment.duration / length
         overlaps = np.empty((len(terms), int(2 * TABLE_REACH / step), count), complex)
@@ -65,7 +65,7 @@ class Heterodyne:
             spectrum[:, bins[rows]] = terms[:, rows] * bases.data[entries] / scale
             overlaps[..., node] = fft.ifft(spectrum, norm="forward")[:, : overlaps.shape[1]]
             spectrum[:, bins[rows]] = 0
-        norms = (bases @ (event.weights * np.abs(carrier) ** 2).T).T @ spline.c
+        norms = (bases @ (segment.weights * np.abs(carrier) ** 2).T).T @ spline.c
         on_nodes = nodes ** (-7 / 6) * np.exp(1j * at_nodes)
         return cls(event, centre, step, nodes, on_nodes, scale * overlaps @ spline.c, norms)
 

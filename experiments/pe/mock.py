@@ -1,6 +1,6 @@
 """The analysis of a mock catalog's events, as rows of its `events` and `diagnostics` nodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,14 +11,13 @@ from experiments.labels import Glossary, labelled
 from experiments.pe.analysis import Method, analyse
 from experiments.pe.event import PARAMETERS, Event, EventFailedError
 from experiments.pe.priors import EventPriors
-from experiments.population.cosmology import cosmology_named
 from experiments.sampling import Checkpoint
 from experiments.simulation import tables
 from experiments.simulation.detection import Campaign
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.sources import pe_prior
 from experiments.simulation.strain import selected_segment
-from experiments.simulation.waveforms import chirp_per_primary
+from experiments.simulation.waveforms import chirp_per_primary, detector_frame_chirp_mass
 
 _RANGES = {"chirp_mass": "solMass", "mass_ratio": "1", "luminosity_distance": "Mpc"}
 _GLOSSARY: Glossary = {
@@ -51,18 +50,13 @@ class MockEvent:
     number: int = field(compare=False)
 
 
-def with_chirp_mass(source: Mapping[str, float]) -> dict[str, float]:
-    """A source's values, and its detector-frame chirp mass."""
-    primary = source["mass_1"] * (1 + source["redshift"])
-    return {**source, "chirp_mass": primary * chirp_per_primary(source["mass_ratio"])}
-
-
 def analyse_mock_event(
     settings: MockEvent, instrument: xr.Dataset, shard: xr.Dataset, checkpoint: Checkpoint
 ) -> xr.Dataset:
     """The packed samples of the strain that selected an event, with diagnostics as attributes."""
     campaign, detectors = settings.campaign, Instrument.from_dataset(instrument)
-    truth = with_chirp_mass({k: float(v[settings.row]) for k, v in tables.unpack(shard).items()})
+    truth = {k: float(v[settings.row]) for k, v in tables.unpack(shard).items()}
+    truth["chirp_mass"] = detector_frame_chirp_mass(truth)
     noise = tables.selecting_noise(truth, len(detectors.network.names))
     segment = selected_segment(detectors, truth, campaign.noise_seed, noise)
     waveform = replace(detectors.waveform, approximant=settings.approximant)
@@ -75,10 +69,7 @@ def analyse_mock_event(
     except (RuntimeError, FloatingPointError) as error:
         raise EventFailedError(f"event {settings.number}: {error}") from error
 
-    posterior, cosmology = (
-        analysis.posterior,
-        cosmology_named(campaign.population.model.redshift.cosmology),
-    )
+    posterior, cosmology = analysis.posterior, campaign.population.cosmology
     samples = {name: posterior.samples[name] for name in (*PARAMETERS, "ln_likelihood")}
     ratio, redshift = samples["mass_ratio"], cosmology.redshift(samples["luminosity_distance"])
     samples |= {

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import matplotlib
 import xarray as xr
 
 from experiments.reports.cells import cells_of
-from experiments.reports.style import RC, Options
+from experiments.reports.style import RC, Drawing, Options
 
 # By a variable that only their cells have, the modules that draw them.
 _PAINTERS = {
@@ -20,25 +21,24 @@ _PAINTERS = {
 _LONGEST_NAME = 120
 
 
-def write_figures(tree: xr.DataTree, folder: Path, options: Options) -> list[Path]:
-    """Write each figure as PDF and PNG, and return the PDFs' paths."""
-    cells, paths, taken = list(cells_of(tree)), [], Counter[str]()
+def write_figures(tree: xr.DataTree, folder: Path, options: Options) -> None:
+    """Write each figure as PDF and PNG."""
+    taken = Counter[str]()
     with matplotlib.rc_context(RC):  # type: ignore[arg-type]
-        for variable, module in _PAINTERS.items():
-            node, name = variable.split("/")
-            own = [c for c in cells if node in c.tree.children and name in c.tree[node].data_vars]
-            for drawing in (
-                import_module(f"{__package__}.{module}").draw(own, options) if own else ()
-            ):
-                words = "_".join(
-                    [drawing.name, *(f"{key}={value}" for key, value in drawing.labels)]
-                )
-                stem = re.sub(r"[^\w.=+-]+", "-", words, flags=re.ASCII)[:_LONGEST_NAME]
-                taken[stem] += 1
-                stem += f"_{taken[stem]}" * (taken[stem] > 1)
-                paths.append(folder / f"{stem}.pdf")
-                drawing.figure.savefig(folder / f"{stem}.png", dpi=130)
-                # The layout is settled now, and takes longer than the drawing.
-                drawing.figure.set_layout_engine(None)
-                drawing.figure.savefig(paths[-1])
-    return paths
+        for drawing in _drawings(tree, options):
+            words = "_".join([drawing.name, *(f"{key}={value}" for key, value in drawing.labels)])
+            stem = re.sub(r"[^\w.=+-]+", "-", words, flags=re.ASCII)[:_LONGEST_NAME]
+            taken[stem] += 1
+            stem += f"_{taken[stem]}" * (taken[stem] > 1)
+            drawing.figure.savefig(folder / f"{stem}.png", dpi=130)
+            # The layout is settled now, and takes longer than the drawing.
+            drawing.figure.set_layout_engine(None)
+            drawing.figure.savefig(folder / f"{stem}.pdf")
+
+
+def _drawings(tree: xr.DataTree, options: Options) -> Iterator[Drawing]:
+    cells = list(cells_of(tree))
+    for variable, module in _PAINTERS.items():
+        node, name = variable.split("/")
+        if own := [c for c in cells if node in c.tree.children and name in c.tree[node].data_vars]:
+            yield from import_module(f"{__package__}.{module}").draw(own, options)

@@ -15,7 +15,7 @@ from experiments.population.components.shapes import draw_truncated_normal
 from experiments.population.cosmology import Z_TOP, Cosmology
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.sources import INTRINSIC, PERIODS, pe_prior
-from experiments.simulation.waveforms import chirp_per_primary
+from experiments.simulation.waveforms import chirp_per_primary, detector_frame_chirp_mass
 
 COLUMNS = (*INTRINSIC, "luminosity_distance", "theta_jn", "optimal_snr", "prior", "weight")
 
@@ -58,12 +58,9 @@ def approximate_posterior(
     `freedom` is the number of unit normals in the source's observed SNR.
     """
     snr = source["snr"]
-    chirp_mass = (
-        source["mass_1"] * (1 + source["redshift"]) * chirp_per_primary(source["mass_ratio"])
-    )
     true = {
         **source,
-        "ln_chirp_mass": np.log(chirp_mass),
+        "ln_chirp_mass": np.log(detector_frame_chirp_mass(source)),
         "cos_theta_jn": np.cos(source["theta_jn"]),
         "sin_dec": np.sin(source["dec"]),
     }

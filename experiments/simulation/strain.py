@@ -28,12 +28,22 @@ class Segment:
         """What the detectors record."""
         return self.signal + self.noise
 
+    @property
+    def bins(self) -> np.ndarray:
+        """Where the frequencies lie in the segment's whole Fourier transform."""
+        return np.rint(self.frequencies * self.duration).astype(int)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Those of the inner product, shaped (detector, frequency)."""
+        return 4 / self.duration / self.psds
+
     def matched_filter(self) -> tuple[np.ndarray, np.ndarray]:
         """Per detector, PyCBC's optimal SNR and its complex SNR at the true time and template."""
         from pycbc.filter import matched_filter_core
         from pycbc.types import FrequencySeries
 
-        bins = np.rint(self.frequencies * self.duration).astype(int)
+        bins = self.bins
         length = 2 ** int(bins[-1]).bit_length() + 1
 
         def series(values: np.ndarray, outside: float = 0.0) -> FrequencySeries:
@@ -78,7 +88,7 @@ def selected_segment(
     complex values that `selected` the source. The other components are independent of those.
     """
     segment = simulate_segment(instrument, source, seed)
-    weights = 4 / segment.duration / segment.psds
+    weights = segment.weights
     norms = np.sqrt(np.sum(weights * np.abs(segment.signal) ** 2, axis=1, keepdims=True))
     template = segment.signal / norms
     drawn = np.sum(weights * segment.noise * template.conj(), axis=1)

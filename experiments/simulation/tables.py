@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from experiments import labels
 from experiments.catalogs.columns import column_attrs
 from experiments.errors import InputError
 from experiments.simulation.detection import COUNTS, Campaign
@@ -41,10 +42,7 @@ def labelled(columns: Mapping[str, np.ndarray], *dims: str) -> xr.Dataset:
 
 def summary(**values: Any) -> xr.Dataset:
     """Scalars with their long names and units."""
-    attrs = {
-        name: dict(zip(("long_name", "units"), _SUMMARY[name], strict=True)) for name in values
-    }
-    return xr.Dataset({name: ((), value, attrs[name]) for name, value in values.items()})
+    return labels.labelled(_SUMMARY, values)
 
 
 def search_shard(campaign: Campaign, instrument: Instrument, start: int, stop: int) -> xr.Dataset:

@@ -1,6 +1,6 @@
 """Frequency-domain waveforms from LAL, in bilby's parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,11 @@ def detector_frame_masses(sources: Samples) -> tuple[np.ndarray, np.ndarray]:
 def chirp_per_primary(mass_ratio: Any) -> Any:
     """The chirp mass over the primary mass."""
     return mass_ratio**0.6 / (1 + mass_ratio) ** 0.2
+
+
+def detector_frame_chirp_mass(source: Mapping[str, Any]) -> Any:
+    """Of one source, or of columns of them."""
+    return detector_frame_masses(source)[0] * chirp_per_primary(source["mass_ratio"])
 
 
 def rows_of(sources: Samples, rows: Any) -> dict[str, np.ndarray]:

@@ -84,11 +84,11 @@ def test_the_extrinsic_average_equals_brute_force(instrument):
     both = event.waveform.on_segment(source, segment.duration)[0]
     spectra = np.zeros((3, 2, 2**19), complex)
     spectra[..., np.rint(segment.frequencies * segment.duration).astype(int)] = (
-        event.weights * segment.strain
+        segment.weights * segment.strain
     )[:, None] * both.conj()
     series, products = (
         np.fft.ifft(spectra, norm="forward"),
-        np.einsum("df,pf,qf->dpq", event.weights, both, both.conj()).real,
+        np.einsum("df,pf,qf->dpq", segment.weights, both, both.conj()).real,
     )
     bilby.core.utils.random.seed(0)
     drawn = bilby_priors(priors).sample(count)
