@@ -81,6 +81,7 @@ class PeConfig(Choice):
     max_calls: int = 2_000_000
     live_points: int = 4000
     accepted_steps: int = 60
+    walk: str = "bilby"
     epsilon: float = 0.025
     dlogz: float = 0.1
     checkpoint_seconds: float = 300.0
@@ -113,7 +114,7 @@ class SamplerConfig(Choice):
     repeats: int = 2
     max_calls: int = 2_000_000
     live_points: int = 500
-    accepted_steps: int = 5
+    accepted_steps: int = 20
     dlogz: float = 0.1
     checkpoint_seconds: float = 300.0
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import i0e
 
 from experiments.errors import InputError, require_at_least
 from experiments.pe.event import PARAMETERS, Event
@@ -11,22 +12,29 @@ from experiments.pe.posterior import EventPosterior
 from experiments.pe.priors import TIME_REACH, EventPriors
 from experiments.sampling import Checkpoint, DynestySampler
 from experiments.sampling.nested import quiet_bilby
+from experiments.sampling.weights import resample, thin
 from experiments.simulation.sources import PERIODS
+
+# A posterior of the distance is about 1 / SNR wide, given the rest.
+_LN_DISTANCE_STEP = 0.004
 
 
 @dataclass(frozen=True)
 class BilbyPe:
-    """dynesty on all 15 parameters. `epsilon` is the dephasing that a frequency bin may have."""
+    """dynesty, with distance and phase averaged out. `epsilon` is the dephasing of a bin."""
 
     samples: int = 15_000
     live_points: int = 4000
     accepted_steps: int = 60
     epsilon: float = 0.025
+    walk: str = "bilby"
     dlogz: float = 0.1
     checkpoint_seconds: float = field(default=300.0, compare=False)
 
     def __post_init__(self) -> None:
         require_at_least("pe", self, live_points=50, accepted_steps=1, checkpoint_seconds=0)
+        if self.walk not in ("bilby", "subspace"):
+            raise InputError(f"pe.walk is {self.walk!r}; choose from bilby, subspace")
         for name in ("epsilon", "dlogz"):
             if not 0 < (value := getattr(self, name)) <= 1:
                 raise InputError(f"pe.{name} must be above 0 and at most 1, got {value}")
@@ -40,22 +48,97 @@ class BilbyPe:
         checkpoint: Checkpoint | None = None,
     ) -> EventPosterior:
         """The posterior, with `epsilon` halved `refinement` times."""
-        likelihood = bilby_likelihood(event, self.epsilon / 2**refinement)
         sampler = DynestySampler(
             self.live_points, self.accepted_steps, self.dlogz, self.checkpoint_seconds
         )
-        result = sampler.run(likelihood, bilby_priors(priors), rng, checkpoint, use_ratio=True)
-        nested = result.nested_samples[result.nested_samples["weights"] > 1e-12]
-        samples = {name: nested[name].to_numpy() for name in PARAMETERS}
-        weights = nested["weights"].to_numpy()
+        average = _Average(priors.luminosity_distance, event.has_one_harmonic())
+        sampled, frame = _sampled_priors(event, priors, average)
+        likelihood = bilby_likelihood(event, self.epsilon / 2**refinement, **frame)
+        likelihood.compute_log_likelihood_from_snrs = average.ln_likelihood
+        queue = sampler.queue() if self.walk == "subspace" else {}
+        result = sampler.run(likelihood, sampled, rng, checkpoint, use_ratio=True, **queue)
+        weights = result.nested_samples.pop("weights").to_numpy()
+        rows, weights = thin(rng, weights / weights.sum(), self.samples)
+        points = [
+            average.completed(likelihood, average.fixed | point, rng)
+            for point in result.nested_samples.iloc[rows].to_dict("records")
+        ]
         return EventPosterior(
-            samples | {"ln_likelihood": nested["log_likelihood"].to_numpy()},
-            weights / weights.sum(),
+            {name: np.array([p[name] for p in points]) for name in (*PARAMETERS, "ln_likelihood")},
+            weights,
             float(result.log_evidence),
             float(result.log_evidence_err),
             int(result.num_likelihood_evaluations),
             likelihood.number_of_bins + 1,
         ).thinned(rng, self.samples)
+
+
+class _Average:
+    """The likelihood's average over the distance and, where it can be, the phase.
+
+    bilby's own takes minutes to tabulate, and draws phases from a grid coarser than their spread.
+    """
+
+    def __init__(self, distances: tuple[float, float], over_phase: bool) -> None:
+        self.over_phase = over_phase
+        self.fixed = {"luminosity_distance": 1.0} | ({"phase": 0.0} if over_phase else {})
+        count = round(np.log(distances[1] / distances[0]) / _LN_DISTANCE_STEP) + 2
+        self._edges = np.geomspace(*distances, count)
+        self._scales = 2 / (self._edges[1:] + self._edges[:-1])
+        self._ln_shares = np.log(np.diff(self._edges) / np.ptp(distances))
+
+    def _ln_terms(self, overlap: complex, squared_snr: float) -> np.ndarray:
+        fits = (abs(overlap) if self.over_phase else overlap.real) * self._scales
+        if self.over_phase:
+            fits += np.log(i0e(fits))
+        return fits - squared_snr / 2 * self._scales**2 + self._ln_shares
+
+    def ln_likelihood(self, snrs: Any, parameters: object = None) -> float:
+        terms = self._ln_terms(snrs.d_inner_h, snrs.optimal_snr_squared)
+        return float((top := terms.max()) + np.log(np.exp(terms - top).sum()))
+
+    def completed(
+        self, likelihood: Any, point: dict[str, float], rng: np.random.Generator
+    ) -> dict[str, float]:
+        """A sample with draws of what was averaged out, and its ln L as the bins give it."""
+        point |= likelihood.get_sky_frame_parameters(point)
+        if self.over_phase:
+            point["psi"] += np.pi / 2 * rng.integers(2)
+        signal = likelihood.waveform_generator.frequency_domain_strain(point)
+        parts = [
+            likelihood.calculate_snrs(signal, detector, parameters=point)
+            for detector in likelihood.interferometers
+        ]
+        overlap = sum(part.d_inner_h for part in parts)
+        squared_snr = sum(part.optimal_snr_squared for part in parts)
+        cell = resample(rng, self._ln_terms(overlap, squared_snr), 1)[0]
+        distance = rng.uniform(*self._edges[cell : cell + 2])
+        if self.over_phase:
+            twice = rng.vonmises(np.angle(overlap), abs(overlap) / distance)
+            point["phase"] = (twice / 2) % np.pi + np.pi * rng.integers(2)
+            overlap *= np.exp(-1j * twice)
+        ln_likelihood = overlap.real / distance - squared_snr / distance**2 / 2
+        return point | {"luminosity_distance": distance, "ln_likelihood": ln_likelihood}
+
+
+def _sampled_priors(
+    event: Event, priors: EventPriors, average: _Average
+) -> tuple[Any, dict[str, Any]]:
+    """The priors in the coordinates that dynesty walks in, and bilby's options for those."""
+    kinds, sampled = quiet_bilby().core.prior, bilby_priors(priors)
+    sampled.update({name: kinds.DeltaFunction(value) for name, value in average.fixed.items()})
+    if average.over_phase:
+        # A quarter turn of psi only flips the sign, as one of the phase does.
+        sampled["psi"] = kinds.Uniform(0, np.pi / 2, boundary="periodic")
+    if len(names := event.network.names) == 1:
+        return sampled, {}
+    # The delay between two detectors and the arrival at one are what the data measure.
+    del sampled["ra"], sampled["dec"], sampled["geocent_time"]
+    arrival = priors.time + event.network.delays(event.near_reference())[0, 0]
+    sampled[f"{names[0]}_time"] = kinds.Uniform(arrival - TIME_REACH, arrival + TIME_REACH)
+    sampled["zenith"] = kinds.Sine()
+    sampled["azimuth"] = kinds.Uniform(0, 2 * np.pi, boundary="periodic")
+    return sampled, {"reference_frame": list(names[:2]), "time_reference": names[0]}
 
 
 def bilby_priors(priors: EventPriors) -> Any:
@@ -72,7 +155,7 @@ def bilby_priors(priors: EventPriors) -> Any:
     )
 
 
-def bilby_likelihood(event: Event, epsilon: float) -> Any:
+def bilby_likelihood(event: Event, epsilon: float, **options: Any) -> Any:
     """bilby's relative-binning likelihood of the event's strain, about its reference."""
     gw, segment, waveform = quiet_bilby().gw, event.segment, event.waveform
     bins = segment.bins
@@ -105,5 +188,5 @@ def bilby_likelihood(event: Event, epsilon: float) -> Any:
     )
     fiducial = {name: event.reference[name] for name in PARAMETERS}
     return gw.likelihood.RelativeBinningGravitationalWaveTransient(
-        detectors, generator, fiducial_parameters=fiducial, epsilon=epsilon
+        detectors, generator, fiducial_parameters=fiducial, epsilon=epsilon, **options
     )

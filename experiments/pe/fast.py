@@ -6,7 +6,7 @@ import numpy as np
 
 from experiments.errors import InputError, require_at_least
 from experiments.pe.coordinates import DIMENSIONS, Coordinates
-from experiments.pe.event import Event, as_sources
+from experiments.pe.event import Event
 from experiments.pe.heterodyne import Heterodyne
 from experiments.pe.marginal import MarginalLikelihood
 from experiments.pe.posterior import EventPosterior
@@ -17,7 +17,6 @@ from experiments.sampling.weights import normalised
 _NODES, _LIGHT_CHIRP_MASS = 96, 12.0
 # Every event stores equally many rows. Thinning to those costs some effective samples.
 _ROWS_PER_EFFECTIVE_SAMPLE, _SURPLUS = 1.5, 1.25
-_TRIAL_PHASE, _PHASE_TOLERANCE = 0.7, 1e-4
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,11 @@ class FastPe:
         checkpoint: Checkpoint | None = None,
     ) -> EventPosterior:
         """The posterior, with the frequency nodes doubled `refinement` times."""
-        _check_one_harmonic(event)
+        if not event.has_one_harmonic():
+            raise InputError(
+                f"pe=fast cannot serve {event.waveform.approximant}: it needs a waveform that LAL "
+                "gives at chosen frequencies, with no higher modes. Use pe=bilby"
+            )
         light = event.reference["chirp_mass"] < _LIGHT_CHIRP_MASS
         heterodyne = Heterodyne.of(event, priors.time, _NODES * 2 ** (refinement + light))
         target = _Target(Coordinates.of(event, priors), MarginalLikelihood(heterodyne, priors, rng))
@@ -79,20 +82,3 @@ class FastPe:
             if whole.problems or kept.effective_samples >= self.effective_samples:
                 return kept
             whole = whole.merged(run(self.effective_samples / 2))
-
-
-def _check_one_harmonic(event: Event) -> None:
-    """The phase can be averaged out only where it turns the whole waveform alike."""
-    frequencies = event.segment.frequencies[::64]
-    first, second = (
-        event.waveform.at_frequencies(
-            as_sources(event.near_reference(phase=phase, theta_jn=1.0, mass_ratio=0.5)), frequencies
-        )
-        for phase in (0, _TRIAL_PHASE)
-    )
-    error = np.abs(second - first * np.exp(2j * _TRIAL_PHASE)).max()
-    if not error <= _PHASE_TOLERANCE * np.abs(first).max():
-        raise InputError(
-            f"pe=fast cannot serve {event.waveform.approximant}: it needs a waveform that LAL "
-            "gives at chosen frequencies, with no higher modes. Use pe=bilby"
-        )

@@ -1,8 +1,9 @@
 """The field's standard sampler, bilby + dynesty, as a cross-check."""
 
 import logging
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import InputError, import_optional, require_at_least
-from experiments.sampling.lockstep import LockstepPool
 from experiments.sampling.target import (
     Checkpoint,
     Fraction,
@@ -31,10 +31,10 @@ _MOST_WALKS, _LIVE_POINTS_PER_WALK = 64, 4
 
 @dataclass(frozen=True)
 class DynestySampler:
-    """Nested sampling with bilby's acceptance walk, until the evidence left is below `dlogz`."""
+    """Nested sampling with walks of `accepted_steps`, until the evidence left is below `dlogz`."""
 
     live_points: int = 500
-    accepted_steps: int = 5
+    accepted_steps: int = 20
     dlogz: float = 0.1
     checkpoint_seconds: float = field(default=300.0, compare=False)
 
@@ -50,13 +50,10 @@ class DynestySampler:
         bilby = quiet_bilby()
         live, ln_likelihoods, fraction, starting_calls = self._starting_points(target, rng)
         names = [f"unit_{index}" for index in range(target.dimensions)]
-        walks = min(_MOST_WALKS, self.live_points // _LIVE_POINTS_PER_WALK)
-        likelihood = _bilby_likelihood(bilby, target, names, walks)
+        likelihood = _bilby_likelihood(bilby, target, names)
         priors = bilby.core.prior.PriorDict({n: bilby.core.prior.Uniform(0, 1) for n in names})
-        with closing(likelihood.pool) as pool:
-            start = live, live.copy(), ln_likelihoods, None
-            options = {"live_points": start, "queue_size": walks, "pool": pool}
-            result = self.run(likelihood, priors, rng, checkpoint, **options)
+        options = self.queue(likelihood.at) | {"live_points": (live, live.copy(), ln_likelihoods, None)}
+        result = self.run(likelihood, priors, rng, checkpoint, **options)
 
         nested = result.nested_samples[result.nested_samples["weights"] > 1e-12]
         unit = nested[names].to_numpy()
@@ -70,6 +67,13 @@ class DynestySampler:
             ln_evidence_error=float(np.sqrt(result.log_evidence_err**2 + fraction.ln_variance)),
             likelihood_calls=starting_calls + likelihood.calls + len(unit),
         )
+
+    def queue(self, batched: Callable[[np.ndarray], np.ndarray] | None = None) -> dict[str, Any]:
+        """Options of `run` that replace bilby's walk by those of a `WalkingPool`."""
+        from experiments.sampling.queued_walk import WalkingPool
+
+        size = min(_MOST_WALKS, self.live_points // _LIVE_POINTS_PER_WALK)
+        return {"queue_size": size, "pool": WalkingPool(size, batched)}
 
     def run(
         self,
@@ -140,20 +144,20 @@ def quiet_bilby() -> Any:
     return bilby
 
 
-def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str], walks: int) -> Any:
+def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str]) -> Any:
     class CountedLikelihood(bilby.core.likelihood.Likelihood):  # type: ignore[name-defined]
-        def __init__(self) -> None:
-            super().__init__()
-            self.calls, self.pool = 0, LockstepPool(self._evaluate, walks)
+        calls = 0
 
-        def _evaluate(self, unit: np.ndarray) -> np.ndarray:
-            self.calls += len(unit)
-            evaluation = target.evaluate(unit)
-            return np.where(passing(evaluation), evaluation.ln_likelihood, -np.inf)
+        def at(self, unit: np.ndarray) -> np.ndarray:
+            values = np.full(len(unit), -np.inf)
+            if len(unit) and (allowed := target.allows(unit)).any():
+                self.calls += int(allowed.sum())
+                evaluation = target.evaluate(unit[allowed])
+                values[allowed] = np.where(passing(evaluation), evaluation.ln_likelihood, -np.inf)
+            return values
 
         def log_likelihood(self, parameters: dict[str, float]) -> float:
-            unit = np.array([parameters[name] for name in names])
-            return self.pool.value(unit) if target.allows(unit[None])[0] else -np.inf
+            return self.at(np.array([[parameters[name] for name in names]]))[0]
 
     return CountedLikelihood()
 
@@ -163,13 +167,22 @@ def _checkpointed_dynesty(bilby: ModuleType, likelihood: Any, checkpoint: Checkp
         external_sampler_name = "dynesty"
 
         @property
-        def sampler_init_kwargs(self) -> dict[str, Any]:
+        def sampler_init(self) -> Callable[..., Any]:
             from experiments.sampling.queued_walk import QueuedWalk
 
-            kwargs = super().sampler_init_kwargs
-            if kwargs["queue_size"] > 1:
-                kwargs["sample"].__class__ = QueuedWalk
-            return kwargs
+            plain = super().sampler_init
+
+            # bilby reads its options from the signature.
+            @wraps(plain, updated=())
+            def build(**options: Any) -> Any:
+                sampler = plain(**options)
+                if options["queue_size"] > 1:
+                    sampler.sampling.__class__ = QueuedWalk
+                    # Walk from the start, since draws from the prior would come one at a time.
+                    sampler.update_bound_if_needed(-np.inf, force=True)
+                return sampler
+
+            return build
 
         def write_current_state(self) -> None:
             super().write_current_state()
