@@ -57,7 +57,10 @@ def main():
     options = arguments.parse_args()
     seed, chirp_mass, epsilon = EVENTS[options.event]
     event = event_of(make_instrument(), draw_source(seed, chirp_mass=chirp_mass), snr=12)
-    methods = {"bilby": BilbyPe(15_000, 500, options.accepted_steps, epsilon, "subspace"), "fast": FastPe()}
+    methods = {
+        "bilby": BilbyPe(15_000, 500, options.accepted_steps, epsilon, "subspace"),
+        "fast": FastPe(),
+    }
     posteriors = {}
     for name, method in methods.items():
         path = options.folder / f"{options.event}_{name}.pickle"

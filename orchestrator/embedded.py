@@ -23,6 +23,8 @@ _ENVIRONMENT = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
+# glibc would hand large arrays back to the system, and actors spend a sixth of their time on that.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 # Arrays travel through the store, so Ray's own object store holds next to nothing.
 _OBJECT_STORE_BYTES = 100 * 2**20
 # Ray's sockets lie below its temporary folder, and a socket's path is limited to 103 bytes.
@@ -45,7 +47,7 @@ class Cluster:
 @contextmanager
 def embedded_ray(cluster: Cluster) -> Iterator[dict[str, int]]:
     """Start Ray, yield the number of actors that fit per resource, and stop it."""
-    os.environ.update(_ENVIRONMENT)
+    os.environ.update(_KEEP_MEMORY | _ENVIRONMENT)
     import ray
     from ray._private import ray_constants, utils
     from ray._private.accelerators import NvidiaGPUAcceleratorManager
@@ -57,7 +59,9 @@ def embedded_ray(cluster: Cluster) -> Iterator[dict[str, int]]:
             "let gwsweep import it first"
         )
     # This process asks the metadata addresses even with the dashboard and statistics off.
-    Node.start_api_server = lambda *args, **kwargs: None  # type: ignore[method-assign]
+    Node.start_api_server = _skipped  # type: ignore[method-assign]
+    # Nothing here autoscales or forwards logs, and each of these takes a second to start.
+    Node.start_monitor = Node.start_log_monitor = _skipped  # type: ignore[method-assign]
 
     cpus = cluster.max_actors or _usable_cores(int(utils.get_num_cpus(True)))
     gpus = cluster.gpus
@@ -83,6 +87,10 @@ def embedded_ray(cluster: Cluster) -> Iterator[dict[str, int]]:
                 _temp_dir=folder,
             )
         yield {"cpu": cpus, "gpu": gpus}
+
+
+def _skipped(*args: object, **kwargs: object) -> None:
+    pass
 
 
 def _usable_cores(counted: int) -> int:

@@ -1,5 +1,7 @@
 """Many result trees, streamed into one in which each swept key is a dimension or a level."""
 
+import os
+import shutil
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from storage.trees import chunk_shape, consolidating, storable
+from storage.trees import consolidating, layout_of, storable
 
 Label = str | int | float | bool
 
@@ -127,11 +129,13 @@ def _write_node(
             str(variable_name),
             shape=shape,
             dtype=str if dtype.kind == "O" else dtype,
-            chunks=chunk_shape(shape),
             fill_value=fill,
             dimension_names=[str(dim) for dim in (*frame["status"].dims, *variable.dims)],
             attributes=variable.attrs,
+            **layout_of(shape, dtype),
         )
+        if not grid.ndim and _linked(example, str(variable_name), array, path / array.path):
+            continue
         starts = (range(0, size, step) for size, step in zip(shape, array.chunks, strict=True))
         for corner in product(*starts):
             region: Any = tuple(
@@ -144,6 +148,20 @@ def _write_node(
                     source = cell.tree[example.path].variables[variable_name]
                     block[(*index, ...)] = source[region[grid.ndim :]].values
             array[region] = block
+
+
+def _linked(node: xr.DataTree, name: str, array: Any, folder: Path) -> bool:
+    """Share a stored variable's chunks by hard links, if the new array would have the same."""
+    root = node.root.encoding.get("source")
+    if root is None or array.dtype.kind != "f" or array.ndim == 0:
+        return False
+    source = Path(root, node.path.lstrip("/"), name)
+    stored: Any = zarr.open_array(source, mode="r").metadata
+    if (stored.chunk_grid, stored.codecs) != (array.metadata.chunk_grid, array.metadata.codecs):
+        return False
+    if (source / "c").exists():
+        shutil.copytree(source / "c", folder / "c", copy_function=os.link)
+    return True
 
 
 def _dtype_and_fill(dtype: np.dtype, complete: bool) -> tuple[np.dtype, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from zarr.codecs import BloscCodec
 
 #: Arrays are cut into chunks of at most this many values.
 CHUNK_VALUES = 2**18
@@ -20,6 +21,12 @@ def chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
         chunks.append(max(1, min(length, room)))
         room //= chunks[-1]
     return tuple(reversed(chunks))
+
+
+def layout_of(shape: tuple[int, ...], dtype: np.dtype) -> dict[str, Any]:
+    """How an array is stored. Floats shrink more, and sooner, with their bytes sorted by place."""
+    packing = {"compressors": [BloscCodec(cname="lz4", shuffle="shuffle")]}
+    return {"chunks": chunk_shape(shape), **(packing if dtype.kind == "f" else {})}
 
 
 @contextmanager
@@ -37,7 +44,7 @@ def storable(dataset: xr.Dataset) -> xr.Dataset:
     coords = {name: text.pop(name) for name in dataset.coords if name in text}
     dataset = dataset.assign_coords(coords).assign(text)
     for variable in dataset.variables.values():
-        variable.encoding = {"chunks": chunk_shape(variable.shape)}
+        variable.encoding = layout_of(variable.shape, variable.dtype)
     return dataset
 
 

@@ -19,7 +19,6 @@ RC = {
     "ytick.direction": "in",
     "xtick.top": True,
     "ytick.right": True,
-    "pdf.fonttype": 42,
 }
 
 

@@ -52,7 +52,9 @@ class DynestySampler:
         names = [f"unit_{index}" for index in range(target.dimensions)]
         likelihood = _bilby_likelihood(bilby, target, names)
         priors = bilby.core.prior.PriorDict({n: bilby.core.prior.Uniform(0, 1) for n in names})
-        options = self.queue(likelihood.at) | {"live_points": (live, live.copy(), ln_likelihoods, None)}
+        options = self.queue(likelihood.at) | {
+            "live_points": (live, live.copy(), ln_likelihoods, None)
+        }
         result = self.run(likelihood, priors, rng, checkpoint, **options)
 
         nested = result.nested_samples[result.nested_samples["weights"] > 1e-12]

@@ -3,6 +3,7 @@
 import runpy
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from itertools import groupby
 from math import isnan
 from typing import Any
 
@@ -12,7 +13,12 @@ import xarray as xr
 from experiments.config import Config
 from experiments.errors import InputError, require_at_least, require_at_most
 from experiments.simulation.correlation import tables
-from experiments.simulation.correlation.catalogs import Bias, checked_shifts, needs_events
+from experiments.simulation.correlation.catalogs import (
+    Bias,
+    checked_shifts,
+    needs_events,
+    shared_draws,
+)
 from experiments.simulation.correlation.configuration import Configuration, paper_configurations
 from experiments.simulation.correlation.power import required_size
 from experiments.studies.reading import input_file
@@ -32,9 +38,9 @@ class UserBias:
 
 @dataclass(frozen=True)
 class Shard:
-    """Some catalogs of one configuration."""
+    """Some catalogs of the configurations that share their draws."""
 
-    configuration: Configuration
+    group: tuple[Configuration, ...]
     bias: UserBias | None
     seed: int
     index: int = 0
@@ -64,19 +70,19 @@ def _loaded(bias: UserBias | None) -> Bias | None:
 
 def _simulate(shard: Shard) -> xr.Dataset:
     bias = _loaded(shard.bias)
-    return tables.simulate_shard(shard.configuration, shard.seed, shard.index, shard.count, bias)
+    return tables.simulate_shard(shard.group, shard.seed, shard.index, shard.count, bias)
 
 
 def _search(settings: tuple[Shard, float]) -> xr.Dataset:
     shard, power = settings
-    size = required_size(shard.configuration, power, shard.seed, _loaded(shard.bias))
+    size = required_size(shard.group[0], power, shard.seed, _loaded(shard.bias))
     return xr.Dataset({"size": float(size)})
 
 
 def _collect(collection: Collection, *inputs: xr.Dataset) -> Appended:
-    configurations, shards = collection.configurations, [x for x in inputs if "estimates" in x]
-    step = len(shards) // len(configurations)
-    groups = [shards[start : start + step] for start in range(0, len(shards), step)]
+    configurations = collection.configurations
+    parts = [part for x in inputs if "estimates" in x for part in tables.by_configuration(x)]
+    groups = [parts[row :: len(configurations)] for row in range(len(configurations))]
     more = {}
     if collection.power is not None:
         size = float(inputs[-1].get("size", np.nan))
@@ -85,7 +91,7 @@ def _collect(collection: Collection, *inputs: xr.Dataset) -> Appended:
     return Appended(head, "catalogs", "catalog", tables.catalog_pieces(configurations, groups))
 
 
-CORRELATION_SHARD = TaskType("correlation_shard", 1, _simulate)
+CORRELATION_SHARD = TaskType("correlation_shard", 2, _simulate)
 REQUIRED_SIZE = TaskType("required_size", 1, _search)
 CORRELATION = TaskType("correlation", 1, _collect, lazy_inputs=True)
 
@@ -118,12 +124,12 @@ def plan(config: Config) -> Task:
     full = tables.SHARD_CATALOGS
     counts = [min(full, options.catalogs - start) for start in range(0, options.catalogs, full)]
     inputs = [
-        CORRELATION_SHARD(Shard(configuration, bias, config.seed, index, count))
-        for configuration in configurations
+        CORRELATION_SHARD(Shard(tuple(group), bias, config.seed, index, count))
         for index, count in enumerate(counts)
+        for _, group in groupby(configurations, shared_draws)
     ]
     if configurations[0].rho_true:
-        any_size = Shard(replace(configurations[0], catalog_size=3), bias, config.seed)
+        any_size = Shard((replace(configurations[0], catalog_size=3),), bias, config.seed)
         inputs.append(REQUIRED_SIZE((any_size, options.power)))
     power = options.power if case == "single" else None
     return CORRELATION(Collection(tuple(configurations), power), *inputs)

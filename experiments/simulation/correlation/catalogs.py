@@ -4,7 +4,7 @@ The noise is never drawn event by event: given the rest, its effect on a covaria
 a noncentral Wishart draw. A Gaussian population without a bias needs no events at all.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import exp, lgamma, prod
 from typing import Any
 
@@ -27,30 +27,52 @@ def needs_events(configuration: Configuration, own_bias: bool) -> bool:
     return biased or configuration.population != "gaussian"
 
 
+def shared_draws(configuration: Configuration) -> Hashable:
+    """Configurations for which this is equal can be drawn together."""
+    c = configuration
+    return (
+        c.catalog_size,
+        c.rho_true,
+        c.population,
+        c.shape,
+        bool(c.phi_width),
+        needs_events(c, False),
+    )
+
+
 def draw_covariances(
-    configuration: Configuration, rng: np.random.Generator, count: int, bias: Bias | None = None
-) -> tuple[np.ndarray, float]:
-    """C11, C12 and C22 with divisor N, shaped (3, count), and the share of significant biases."""
-    size, noise = configuration.catalog_size, configuration.noise_factor
-    if not needs_events(configuration, bias is not None):
-        population = correlation_factor(configuration.rho_true)
-        factor = np.linalg.cholesky(population @ population.T + noise @ noise.T)
-        return _squared(_mixed(factor, _bartlett(rng, size - 1, count))) / size, 0.0
-    scatter, significant = np.empty((3, count)), 0
+    group: Sequence[Configuration], rng: np.random.Generator, count: int, bias: Bias | None = None
+) -> Iterator[tuple[np.ndarray, float]]:
+    """C11, C12 and C22 with divisor N, shaped (3, count), and the share of significant biases.
+
+    Each configuration of the group gets the numbers that it would get alone.
+    """
+    size = group[0].catalog_size
+    if not needs_events(group[0], bias is not None):
+        population, wishart = correlation_factor(group[0].rho_true), _bartlett(rng, size - 1, count)
+        for noise in (configuration.noise_factor for configuration in group):
+            factor = np.linalg.cholesky(population @ population.T + noise @ noise.T)
+            yield _squared(_mixed(factor, wishart)) / size, 0.0
+        return
+    scatters, significant = np.empty((len(group), 3, count)), np.zeros(len(group), int)
     step = max(_CHUNK_EVENTS // size, 1)
     for start in range(0, count, step):
-        events, hits = _events(configuration, rng, (min(step, count - start), size), bias)
-        events -= np.einsum("icn->ic", events)[..., None] / np.float32(size)
-        for row, (first, second) in enumerate(((0, 0), (0, 1), (1, 1))):
-            scatter[row, start : start + step] = np.vecdot(events[first], events[second])
-        significant += hits
+        shape = min(step, count - start), size
+        for index, (events, hits) in enumerate(_events(group, rng, shape, bias)):
+            events -= np.einsum("icn->ic", events)[..., None] / np.float32(size)
+            for row, (first, second) in enumerate(((0, 0), (0, 1), (1, 1))):
+                scatters[index, row, start : start + step] = np.vecdot(
+                    events[first], events[second]
+                )
+            significant[index] += hits
     # Two of the N - 1 directions that a covariance sees hold the events; the rest only noise.
-    root = np.sqrt(scatter[0])
-    cross = scatter[1] / root
-    signal = np.array([[root, 0 * root], [cross, np.sqrt(np.maximum(scatter[2] - cross**2, 0))]])
-    along = signal + _mixed(noise, rng.standard_normal((2, 2, count)))
-    across = _mixed(noise, _bartlett(rng, size - 3, count))
-    return (_squared(along) + _squared(across)) / size, significant / (count * size)
+    normals, wishart = rng.standard_normal((2, 2, count)), _bartlett(rng, size - 3, count)
+    for configuration, scatter, hits in zip(group, scatters, significant.tolist(), strict=True):
+        root, noise = np.sqrt(scatter[0]), configuration.noise_factor
+        cross = scatter[1] / root
+        rest = np.sqrt(np.maximum(scatter[2] - cross**2, 0))
+        along = np.array([[root, 0 * root], [cross, rest]]) + _mixed(noise, normals)
+        yield (_squared(along) + _squared(_mixed(noise, wishart))) / size, hits / (count * size)
 
 
 def _bartlett(rng: np.random.Generator, freedom: int, count: int) -> np.ndarray:
@@ -74,30 +96,29 @@ def _squared(matrices: np.ndarray) -> np.ndarray:
 
 
 def _events(
-    configuration: Configuration,
+    group: Sequence[Configuration],
     rng: np.random.Generator,
     shape: tuple[int, int],
     bias: Bias | None,
-) -> tuple[np.ndarray, int]:
+) -> Iterator[tuple[np.ndarray, int]]:
     """True values plus biases, shaped (2, catalog, event), and how many biases are significant."""
-    events = _standard_draws(configuration, rng, (2, *shape))
-    if configuration.rho_true:
-        along, across = correlation_factor(configuration.rho_true)[1].tolist()
-        events[1] = along * events[0] + across * events[1]
-    phi: Any = configuration.phi
-    if configuration.phi_width:
-        phi = phi + configuration.phi_width * _normals(rng, shape)
-    phi = abs(phi) if configuration.phi_modulus else phi
-    limits = CREDIBLE_SIGMAS * configuration.widths
-    if bias is not None:
-        shifts = checked_shifts(bias, events.astype(float), np.full(shape, phi, float))
-        hits = (np.abs(shifts) > limits[:, None, None]).any(axis=0)
-        return events + shifts, int(np.count_nonzero(hits))
-    if not np.any(phi):
-        return events, 0
-    shifts = phi * events[0] * events[1]
-    events += shifts
-    return events, int(np.count_nonzero(np.abs(shifts) > float(limits.min())))
+    truths = _standard_draws(group[0], rng, (2, *shape))
+    if group[0].rho_true:
+        along, across = correlation_factor(group[0].rho_true)[1].tolist()
+        truths[1] = along * truths[0] + across * truths[1]
+    scatter = _normals(rng, shape) if group[0].phi_width else 0.0
+    products = truths[0] * truths[1]
+    for configuration in group:
+        phi: Any = configuration.phi + configuration.phi_width * scatter
+        phi = abs(phi) if configuration.phi_modulus else phi
+        limits = CREDIBLE_SIGMAS * configuration.widths
+        if bias is None:
+            shifts = phi * products
+            hits = np.abs(shifts) > float(limits.min())
+        else:
+            shifts = checked_shifts(bias, truths.astype(float), np.full(shape, phi, float))
+            hits = (np.abs(shifts) > limits[:, None, None]).any(axis=0)
+        yield truths + shifts, int(np.count_nonzero(hits))
 
 
 def checked_shifts(bias: Bias, events: np.ndarray, phi: np.ndarray) -> np.ndarray:

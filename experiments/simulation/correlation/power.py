@@ -21,7 +21,7 @@ def required_size(
 
     def suffices(size: int) -> bool:
         sized = replace(configuration, catalog_size=size)
-        covariances, _ = draw_covariances(sized, stream(seed, "required size"), count, bias)
+        [(covariances, _)] = draw_covariances([sized], stream(seed, "required size"), count, bias)
         estimates = estimate(covariances, sized.noise_factor, size)
         return bool(detected(estimates, sized.rho_true).mean() >= power)
 

@@ -46,26 +46,40 @@ _GLOSSARY: Glossary = {
 
 
 def simulate_shard(
-    configuration: Configuration, seed: int, index: int, count: int, bias: Bias | None = None
+    group: Sequence[Configuration], seed: int, index: int, count: int, bias: Bias | None = None
 ) -> xr.Dataset:
-    """Each catalog's estimates, with their counts and quantiles as attributes."""
-    rng, truth = stream(seed, "correlation", index), configuration.rho_true
-    covariances, significant = draw_covariances(configuration, rng, count, bias)
-    estimates = estimate(covariances, configuration.noise_factor, configuration.catalog_size)
-    rho, sigma, _ = estimates
-    stored = estimates.astype(np.float32)
-    defined = np.sort(stored[:, ~np.isnan(rho)])
-    counts = {
-        "catalogs": count,
-        "defined": defined.shape[1],
-        "beyond_one": int(np.sum(np.abs(rho) > 1)),
-        "false": int(np.sum(np.abs(rho - truth) > CREDIBLE_SIGMAS * sigma)),
-        "detected": int(np.sum(detected(estimates, truth))),
-        "significant": significant * count,
-    }
-    quantiles = np.quantile(defined, QUANTILES, axis=1).T if defined.size else np.zeros((3, 3))
-    attrs = {"counts": counts, "quantiles": quantiles.tolist()}
-    return xr.Dataset({"estimates": (("estimate", "catalog"), stored)}, attrs=attrs)
+    """Each catalog's estimates, with each configuration's counts and quantiles as attributes."""
+    drawn = draw_covariances(group, stream(seed, "correlation", index), count, bias)
+    stored, tallies = np.empty((len(group), 3, count), np.float32), []
+    for configuration, row, (covariances, significant) in zip(group, stored, drawn, strict=True):
+        estimates = estimate(covariances, configuration.noise_factor, configuration.catalog_size)
+        (rho, sigma, _), truth, row[:] = estimates, configuration.rho_true, estimates
+        defined = np.sort(row[:, ~np.isnan(rho)])
+        counts = {
+            "catalogs": count,
+            "defined": defined.shape[1],
+            "beyond_one": int(np.sum(np.abs(rho) > 1)),
+            "false": int(np.sum(np.abs(rho - truth) > CREDIBLE_SIGMAS * sigma)),
+            "detected": int(np.sum(detected(estimates, truth))),
+            "significant": significant * count,
+        }
+        tallies.append({"counts": counts, "quantiles": _quantiles(defined).tolist()})
+    dims = "configuration", "estimate", "catalog"
+    return xr.Dataset({"estimates": (dims, stored)}, attrs={"tallies": tallies})
+
+
+def _quantiles(ordered: np.ndarray) -> np.ndarray:
+    if not ordered.size:
+        return np.zeros((3, 3))
+    places = np.array(QUANTILES) * (ordered.shape[1] - 1)
+    below, above = ordered[:, np.floor(places).astype(int)], ordered[:, np.ceil(places).astype(int)]
+    return below + (above - below) * (places % 1)
+
+
+def by_configuration(shard: xr.Dataset) -> list[xr.Dataset]:
+    """A shard's parts, each with its own counts and quantiles."""
+    tallies = enumerate(shard.attrs["tallies"])
+    return [shard.isel(configuration=row).drop_attrs().assign_attrs(own) for row, own in tallies]
 
 
 def _rate(name: str, hits: int, trials: int) -> dict[str, float]:

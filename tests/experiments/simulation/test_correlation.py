@@ -1,5 +1,6 @@
 """The correlation model, against brute force, automatic differentiation and sampling."""
 
+from itertools import groupby
 from types import SimpleNamespace
 
 import jax
@@ -13,11 +14,15 @@ from scipy import stats
 from experiments.errors import InputError
 from experiments.sampling import AdaptiveSampler, Evaluation
 from experiments.sampling.weights import normalised
-from experiments.simulation.correlation.catalogs import checked_shifts
-from experiments.simulation.correlation.configuration import Configuration
+from experiments.simulation.correlation.catalogs import checked_shifts, shared_draws
+from experiments.simulation.correlation.configuration import Configuration, paper_configurations
 from experiments.simulation.correlation.estimates import estimate
 from experiments.simulation.correlation.power import required_size
-from experiments.simulation.correlation.tables import simulate_shard, summary_table
+from experiments.simulation.correlation.tables import (
+    by_configuration,
+    simulate_shard,
+    summary_table,
+)
 from experiments.studies.correlation import CORRELATION_SHARD
 from tests import correlation as plain
 
@@ -61,7 +66,7 @@ derivatives = jax.jit(lambda *x: (jax.grad(ln_likelihood)(*x), jax.hessian(ln_li
 )
 def test_shortcuts_give_the_distribution_of_whole_catalogs(configuration, bias):
     count = 40_000
-    ours = simulate_shard(configuration, 0, 0, count, bias)["estimates"].values
+    ours = simulate_shard([configuration], 0, 0, count, bias)["estimates"].values[0]
     catalogs = plain.plain_catalogs(configuration, np.random.default_rng(1), count, bias)
     for row, expected in zip(ours, plain.plain_estimates(configuration, catalogs), strict=True):
         # Catalogs without an estimate must be as frequent too.
@@ -122,7 +127,8 @@ def test_the_gaussian_approximation_fails_for_a_noisy_catalog():
 def test_shards_add_up_and_count_the_unphysical():
     configuration = Configuration(10, 1.5)
     shards = [
-        simulate_shard(configuration, 0, index, n) for index, n in enumerate((50_000, 20_000, 1))
+        by_configuration(simulate_shard([configuration], 0, index, n))[0]
+        for index, n in enumerate((50_000, 20_000, 1))
     ]
     summary = summary_table([configuration], [shards])
     rho, _, r = np.hstack([shard["estimates"] for shard in shards])
@@ -171,7 +177,15 @@ def test_unusable_biases(bias, message):
 def test_golden_numbers():
     """See test_golden.py."""
     sums = [
-        float(simulate_shard(Configuration(phi=phi), 0, 0, 100)["estimates"].sum())
+        float(simulate_shard([Configuration(phi=phi)], 0, 0, 100)["estimates"].sum())
         for phi in (0, 0.5)
     ]
-    assert (CORRELATION_SHARD.version, sums) == (1, pytest.approx([61.1132, 120.5326], rel=1e-5))
+    assert (CORRELATION_SHARD.version, sums) == (2, pytest.approx([61.1132, 120.5326], rel=1e-5))
+
+
+def test_sharing_draws_changes_no_configurations_numbers():
+    for _, group in groupby(paper_configurations(), shared_draws):
+        group = list(group)
+        together = simulate_shard(group, 3, 1, 500)["estimates"].values
+        alone = [simulate_shard([each], 3, 1, 500)["estimates"].values[0] for each in group]
+        np.testing.assert_array_equal(together, alone)
