@@ -45,7 +45,9 @@ def cogwheel_samples(event):
 def report(name, seconds, weights, chirp_masses):
     effective = weights.sum() ** 2 / np.sum(weights**2)
     edges = np.quantile(chirp_masses, [0.05, 0.5, 0.95], weights=weights, method="inverted_cdf")
-    print(f"{name}: {effective:.0f} in {seconds:.0f} CPU-s; chirp mass {edges.round(2)}", flush=True)
+    print(
+        f"{name}: {effective:.0f} in {seconds:.0f} CPU-s; chirp mass {edges.round(2)}", flush=True
+    )
     return effective / seconds
 
 

@@ -14,10 +14,11 @@ from experiments.pe.analysis import analyse
 from experiments.pe.event import PARAMETERS
 from experiments.pe.fast import FastPe
 from experiments.pe.priors import EventPriors
+from experiments.population.recovery import joint_credible_level, pp_p_values
 from experiments.simulation.network import START_TIME
 from tests.pe import draw_source, event_of, largest_tension, truth_ranks
-from tests.simulated import make_instrument, pp_p_values
-from tests.support import TRUTH, joint_credible_level
+from tests.simulated import make_instrument
+from tests.support import TRUTH
 
 
 def pp(_):
@@ -29,7 +30,7 @@ def pp(_):
             worst = PARAMETERS[stats.kstest(ranks, "uniform", axis=1).pvalue.argmin()]
             print(
                 f"{len(tables)} events, {time.process_time():.0f} CPU-s: p of ranks and coverage "
-                f"{pp_p_values(ranks)}, narrowed {pp_p_values(narrowed)}; least uniform: {worst}",
+                f"{pp_p_values(ranks)[1:]}, narrowed {pp_p_values(narrowed)[1:]}; least uniform: {worst}",
                 flush=True,
             )
 
@@ -64,7 +65,13 @@ def speed(store):
 
 
 def recovery(store):
-    simulation = "catalog.size=50", "pe=fast", "pe.samples=2000", "injections.draws=3000000"
+    simulation = (
+        "study=fit",
+        "catalog.size=50",
+        "pe=fast",
+        "pe.samples=2000",
+        "injections.draws=3000000",
+    )
     run_experiments(
         *simulation, "cut.max_variance=4", "sampler.effective_samples=2000", f"store={store}"
     )

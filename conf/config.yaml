@@ -10,7 +10,8 @@ defaults:
   - snr: analytic
   - pe: approximate
   - cluster: local
-  # Last, so that a study can override the groups above.
+  # Last, so that these can override the groups above.
+  - scale: null
   - study: fit
   - override hydra/launcher: gwsweep
   - override hydra/job_logging: none

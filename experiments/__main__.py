@@ -1,5 +1,6 @@
 """`python -m experiments`: compose the config, run the study, print where the results are."""
 
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -36,5 +37,20 @@ def main(composed: DictConfig | list[DictConfig]) -> None:
         sys.exit(_INTERRUPTED)
 
 
+def with_implied_choices(arguments: list[str]) -> list[str]:
+    """Without a `study`, files are fitted; without files or a `scale`, thresholds are the demo's."""
+    places = [index for index, text in enumerate(arguments) if re.match(r"[+~]*[\w./]+=", text)]
+    given = dict(arguments[index].lstrip("+~").split("=", 1) for index in places)
+    implied = []
+    if not any(key.split(".")[0] == "data" for key in given):
+        implied += ["study=threshold"] * ("study" not in given)
+        if "threshold" in given.get("study", "threshold").split(",") and "scale" not in given:
+            implied.append("scale=demo")
+    # Hydra takes its overrides only in one unbroken row.
+    start = places[0] if places else 0
+    return [*arguments[:start], *implied, *arguments[start:]]
+
+
 if __name__ == "__main__":
+    sys.argv[1:] = with_implied_choices(sys.argv[1:])
     main()

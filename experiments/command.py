@@ -16,7 +16,7 @@ from experiments.config import ClusterConfig, ReportConfig
 from experiments.errors import InputError, require_at_least
 from experiments.jobs import Job, read_jobs, shared_config
 from experiments.studies import load_study
-from experiments.studies.report import draw_run, redraw
+from experiments.studies.report import announcement, redraw, write_report
 from experiments.studies.status import describe_failure, describe_store
 from orchestrator import CellOutcome, Cluster, RunInfo, Runner, TaskFailedError, gather_run
 from orchestrator.worker import failure_of
@@ -95,10 +95,9 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
 
 
 def _announce(store: Store, name: str, run: Commit, report: ReportConfig) -> None:
-    """Draw a run's figures, and say where it is even if that fails."""
+    """Write a run's report, and say where it is even if that fails."""
     try:
-        if figures := draw_run(store, run, report):
-            print(f"Figures are in {figures}")
+        print(announcement(write_report(store, run, report)))
     finally:
         print(f"Run {name} is in {store.root}. Open it with storage.open_results, or:")
         print(f'xarray.open_datatree({str(store.path(run))!r}, engine="zarr")')

@@ -5,6 +5,8 @@ from typing import Any
 
 from omegaconf import II, MISSING
 
+from experiments.limits import MAX_ERROR
+
 
 @dataclass
 class Choice:
@@ -134,6 +136,35 @@ class BootstrapConfig:
 
 
 @dataclass
+class ThresholdConfig:
+    """The thresholds of `study=threshold`, and what is found at each."""
+
+    statistic: str = "snr"
+    levels: list[float] = field(default_factory=list)
+    fractions: list[Any] = field(
+        default_factory=lambda: [
+            ["mass_1", 6, 12],
+            ["mass_1", 33, 35],
+            ["mass_1", 50, 120],
+            ["a_1", 0.5, 1],
+            ["cos_tilt_1", 0.98, 1],
+        ]
+    )
+    resamplings: int = 10_000
+    max_error: float = MAX_ERROR
+    subset_levels: list[float] = field(default_factory=list)
+    subset_size: int = 69
+    subsets: int = 100
+
+
+@dataclass
+class CalibrationConfig:
+    """`study=calibration`."""
+
+    catalogs: int = 100
+
+
+@dataclass
 class CorrelationConfig:
     """`study=correlation`. Giving any setting of a single case makes that the default `case`."""
 
@@ -157,6 +188,7 @@ class CorrelationConfig:
 class ReportConfig:
     """The figures."""
 
+    figures: bool = True
     events: int | None = None
 
 
@@ -190,6 +222,8 @@ class Config:
     likelihood: Choice = field(default_factory=Choice)
     sampler: SamplerConfig = field(default_factory=SamplerConfig)
     bootstrap: BootstrapConfig = field(default_factory=BootstrapConfig)
+    threshold: ThresholdConfig = field(default_factory=ThresholdConfig)
+    calibration: CalibrationConfig = field(default_factory=CalibrationConfig)
     correlation: CorrelationConfig = field(default_factory=CorrelationConfig)
     report: ReportConfig = field(default_factory=ReportConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)

@@ -1,6 +1,6 @@
 """Results as xarray objects in which every variable has a long name and units."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,3 +36,29 @@ def labelled(glossary: Glossary, variables: Mapping[str, Any], **coords: Any) ->
             values = np.array(values, object)
         described[name] = xr.Variable(dims, values, attrs_of(glossary, name))
     return xr.Dataset(described, coords)
+
+
+def stacked(trees: Sequence[xr.DataTree], coordinate: tuple) -> dict[str, xr.Dataset]:
+    """The trees' nodes along a new dimension. What a tree lacks holds NaN."""
+    dim, nodes = coordinate[0], {}
+    for name in dict.fromkeys(name for tree in trees for name in tree.children):
+        own = [
+            tree[name].to_dataset().load() if name in tree.children else xr.Dataset()
+            for tree in trees
+        ]
+        example = max(own, key=len)
+        parts = [
+            example.assign(
+                {key: node[key] if key in node else _blank(value) for key, value in example.items()}
+            )
+            for node in own
+        ]
+        nodes[name] = xr.concat(parts, dim, data_vars="all").assign_coords({dim: coordinate})
+    return nodes
+
+
+def _blank(variable: xr.DataArray) -> xr.DataArray:
+    text = variable.dtype.kind in "OUT"
+    return variable.copy(
+        data=np.full(variable.shape, "" if text else np.nan, object if text else float)
+    )

@@ -5,10 +5,10 @@ from functools import cache
 
 import bilby
 import numpy as np
-from scipy import stats
 
 from experiments.population import BetaSpins, Model, PowerLawPeak, PowerLawRedshift, TiltMixture
 from experiments.population.components import UniformSpins
+from experiments.population.recovery import pp_p_values
 from experiments.simulation.approximate_pe import approximate_posterior
 from experiments.simulation.detection import Campaign, DetectionRule
 from experiments.simulation.instrument import Instrument
@@ -83,15 +83,7 @@ def pp_test(instrument, observed, events, samples):
             for case, values in enumerate([drawn[name], mean + (drawn[name] - mean) / 1.5]):
                 ranks[case, column, row] = weights @ (values < found[name][row])
 
-    return pp_p_values(ranks[0]), pp_p_values(ranks[1])
-
-
-def pp_p_values(ranks):
-    """For (parameter, event) ranks: that they are uniform, and that 90% intervals cover."""
-    uniform = stats.combine_pvalues(stats.kstest(ranks, "uniform", axis=1).pvalue).pvalue
-    # The ranks of one event are correlated, so coverage is averaged per event first.
-    covered = np.mean(np.abs(ranks - 0.5) < 0.45, axis=0)
-    return float(uniform), float(stats.ttest_1samp(covered, 0.9).pvalue)
+    return pp_p_values(ranks[0])[1:], pp_p_values(ranks[1])[1:]
 
 
 def bilby_parameters(source):

@@ -7,7 +7,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 from omegaconf import OmegaConf
-from scipy import stats
 
 from experiments.catalogs import event_catalog, injection_set
 from experiments.config import ModelConfig
@@ -57,14 +56,6 @@ def only_free(*names):
     return TRUTH | {name: RANGES[name] for name in names}
 
 
-def joint_credible_level(posterior, truth):
-    """The share of draws nearer the centre than the truth, with each marginal made normal."""
-    draws = np.column_stack([np.append(x, posterior[name].values) for name, x in truth.items()])
-    scores = stats.norm.ppf(stats.rankdata(draws, axis=0) / (len(draws) + 1))
-    distances = np.sum(scores @ np.linalg.inv(np.cov(scores.T)) * scores, axis=1)
-    return float(np.mean(distances[1:] < distances[0]))
-
-
 def event_arrays(events):
     """The columns of a catalog with equal sample counts, as (event, sample) arrays."""
     shape = events.sizes["event"], -1
@@ -103,7 +94,9 @@ def write_hdf5(path, entries):
 
 
 def command_line(*arguments):
-    return [sys.executable, "-m", "experiments", *map(str, arguments)]
+    """Without figures, unless the arguments ask for them."""
+    options = [] if any("report." in str(a) for a in arguments) else ["report.figures=false"]
+    return [sys.executable, "-m", "experiments", *map(str, arguments), *options]
 
 
 def run_command(folder, *arguments):

@@ -1,6 +1,6 @@
 """Readers of plain HDF5 tables in gwpopulation's column names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -82,14 +82,43 @@ def read_event_times(path: str | Path, events: Sequence[str]) -> np.ndarray:
         return np.array(medians)
 
 
-def _times(group: h5py.Group) -> np.ndarray | None:
-    entries = _entries(group)
-    if not (name := next((name for name in TIME_NAMES if name in entries), None)):
+def read_injection_values(path: str | Path, names: Sequence[str]) -> np.ndarray | None:
+    """The first column with one of the names, at the found injections."""
+    with _opened(path) as file:
+        datasets = _datasets(file)
+        if (values := _numbers(datasets, names)) is None:
+            return None
+        if values.shape != getattr(datasets.get("prior"), "shape", None):
+            raise InputError(f"{names[0]} has shape {values.shape}, but each injection needs one")
+        return values[_found_rows(file, values.size)]
+
+
+def read_event_values(
+    path: str | Path, events: Sequence[str], names: Sequence[str]
+) -> np.ndarray | None:
+    """The first entry with one of the names, if it has one value for each event."""
+    with _opened(path) as file:
+        if (values := _numbers(_entries(file), names)) is not None:
+            return values if values.shape == (len(events),) else None
+        groups = [file.get(event) for event in events]
+        own = [_numbers(_entries(g), names) if isinstance(g, h5py.Group) else None for g in groups]
+        singles = [values.item() for values in own if values is not None and values.size == 1]
+        return np.array(singles) if len(singles) == len(events) else None
+
+
+def _numbers(entries: Mapping[str, Any], names: Sequence[str]) -> np.ndarray | None:
+    if not (name := next((name for name in names if name in entries), None)):
         return None
-    times = np.asarray(entries[name])
-    if times.dtype.kind not in "fiu" or not times.size or not np.isfinite(times).all():
-        raise InputError(f"{group.name.rstrip('/')}/{name} must hold finite GPS times in seconds")
-    return times.astype(float)
+    if (values := np.asarray(entries[name])).dtype.kind not in "fiu":
+        raise InputError(f"{name} holds {values.dtype} values, not real numbers")
+    return values.astype(float)
+
+
+def _times(group: h5py.Group) -> np.ndarray | None:
+    times = _numbers(_entries(group), TIME_NAMES)
+    if times is not None and not (times.size and np.isfinite(times).all()):
+        raise InputError(f"the times in {group.name} must be finite GPS times in seconds")
+    return times
 
 
 def _found_rows(file: h5py.File, size: int) -> np.ndarray:

@@ -1,13 +1,16 @@
 """A population's one-dimensional distributions on grids, for many hyperparameter points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import xarray as xr
 
+from experiments.catalogs.columns import column_attrs
+from experiments.labels import labelled
 from experiments.population.components import Component
 from experiments.population.components.base import Values
 from experiments.population.components.pairing import PairedMasses
@@ -39,12 +42,18 @@ CURVES = {
     "density_tilt": Curve("cos_tilt_1", "density of cos(tilt)", "1", False),
     "rate_redshift": Curve("redshift", "merger rate density", "Gpc-3 yr-1", True),
 }
+#: The same with the masses normalised, as arXiv:2510.06220 shows them.
+DENSITY_CURVES = {
+    "density_mass_1": Curve("mass_1", "density of the primary mass", "solMass-1", False),
+    "density_mass_ratio": Curve("mass_ratio", "density of the mass ratio", "1", False),
+    **{name: curve for name, curve in CURVES.items() if not curve.column.startswith("mass")},
+}
 
 
-def curve_grids(model: Model) -> dict[str, np.ndarray]:
+def curve_grids(model: Model, kinds: Mapping[str, Curve] = CURVES) -> dict[str, np.ndarray]:
     """The grid of each curve that the model has."""
     grids = {}
-    for name, (column, *_) in CURVES.items():
+    for name, (column, *_) in kinds.items():
         if column in model.columns:
             span = model.component_of(column).span(column)
             mass = column == "mass_1"
@@ -52,14 +61,16 @@ def curve_grids(model: Model) -> dict[str, np.ndarray]:
     return grids
 
 
-def quantile_curves(model: Model, draws: Values) -> dict[str, np.ndarray]:
+def quantile_curves(
+    model: Model, draws: Values, kinds: Mapping[str, Curve] = CURVES
+) -> dict[str, np.ndarray]:
     """Each curve's `QUANTILES` over equal-weight draws that include the `rate`."""
     table, rows = np.unique(model.as_table(draws), axis=0, return_inverse=True)
     points = dict(zip(model.parameters, table.T, strict=True))
     at_redshift = model.redshift.evolution(np.array([RATE_REDSHIFT]), points)
     curves = {}
-    for name, grid in curve_grids(model).items():
-        if (curve := CURVES[name]).column == "redshift":
+    for name, grid in curve_grids(model, kinds).items():
+        if (curve := kinds[name]).column == "redshift":
             values = model.redshift.evolution(grid, points)
         else:
             values = marginal(model, curve.column, grid, points)
@@ -67,6 +78,23 @@ def quantile_curves(model: Model, draws: Values) -> dict[str, np.ndarray]:
         values = values[rows].T * (draws["rate"] if curve.is_rate else 1)
         curves[name] = np.quantile(np.ascontiguousarray(values), QUANTILES, axis=1)
     return curves
+
+
+def curve_node(
+    model: Model,
+    draws: Values,
+    kinds: Mapping[str, Curve] = CURVES,
+    suffix: str = "",
+    meaning: str = "",
+) -> xr.Dataset:
+    """`quantile_curves` with their labels. A `suffix` to their names comes with its `meaning`."""
+    curves, variables, glossary, coords = quantile_curves(model, draws, kinds), {}, {}, {}
+    for name, grid in curve_grids(model, kinds).items():
+        column, long_name, units, _ = kinds[name]
+        variables[name + suffix] = ("quantile", column), curves[name]
+        glossary[name + suffix] = long_name + meaning, units
+        coords[column] = column, grid, column_attrs(column)
+    return labelled(glossary, variables, quantile=list(QUANTILES), **coords)
 
 
 def marginal(model: Model, column: str, grid: np.ndarray, points: Values) -> np.ndarray:

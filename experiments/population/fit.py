@@ -9,9 +9,12 @@ import numpy as np
 import xarray as xr
 
 from experiments.errors import InputError, require_at_least
-from experiments.labels import labelled
+from experiments.labels import flat_values, labelled
+from experiments.limits import TIGHTER_CUT
 from experiments.population.components.base import Values
+from experiments.population.curves import curve_node
 from experiments.population.cuts import Cut, VarianceCut, margin
+from experiments.population.error_statistic import error_statistics
 from experiments.population.glossary import fit_glossary
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate, Likelihood
@@ -31,9 +34,6 @@ from experiments.sampling.weights import effective_size, normalised, resample
 from experiments.seeding import stream
 
 LIKELIHOODS = ("jax", "gwpopulation")
-
-# The cut's bite is the share of the posterior that a limit this much lower would remove.
-_TIGHTER_CUT = 0.9
 
 
 @dataclass(frozen=True)
@@ -85,21 +85,34 @@ def fit_population(
     injections: xr.Dataset,
     checkpoint: Checkpoint | None = None,
 ) -> xr.DataTree:
-    """Fit a catalog. The result has the nodes `posterior`, `sample_stats` and `diagnostics`."""
+    """Fit a catalog, for the nodes `posterior`, `sample_stats`, `diagnostics` and `curves`."""
+    tree = sample_population(settings, events, injections, checkpoint)
+    tree["curves"] = curve_node(settings.model, flat_values(tree["posterior"]))
+    return tree
+
+
+def sample_population(
+    settings: FitSettings,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    checkpoint: Checkpoint | None = None,
+) -> xr.DataTree:
+    """`fit_population` without the `curves`."""
     started = time.process_time()
-    likelihood: Any = Likelihood(settings.model, events, injections)
+    sampled: Any = (likelihood := Likelihood(settings.model, events, injections))
     check_support(likelihood, settings.priors, events)
     if settings.likelihood == "gwpopulation":
-        likelihood = GwpopulationLikelihood(settings.model, events, injections)
+        sampled = GwpopulationLikelihood(settings.model, events, injections)
     event_count = events.sizes["event"]
-    posterior = _sample(_CutLikelihood(settings, likelihood, event_count), checkpoint)
+    posterior = _sample(_CutLikelihood(settings, sampled, event_count), checkpoint)
 
     rng = stream(settings.seed, "posterior draws")
     rows = resample(rng, posterior.ln_weights, settings.draws)
     stats = take(posterior.evaluation, rows).stats
     draws = settings.priors.points(posterior.unit[rows])
     draws["rate"] = rng.gamma(event_count, size=rows.size) / stats["sensitive_volume_time"]
-    diagnostics = diagnostics_of(posterior, started)
+    diagnostics = error_statistics(likelihood, draws) | diagnostics_of(posterior, started)
+    diagnostics["railing"] = settings.priors.railing(settings.model, posterior.unit[rows])
     nodes = {"posterior": draws, "sample_stats": stats, "diagnostics": diagnostics}
     return xr.DataTree.from_dict(
         {name: _labelled(values, settings.model) for name, values in nodes.items()}
@@ -108,7 +121,7 @@ def fit_population(
 
 def diagnostics_of(posterior: Posterior, started: float) -> dict[str, Any]:
     """The variables of the `diagnostics` node, for a fit that started at this CPU time."""
-    at_edge = posterior.evaluation.margin > np.log(_TIGHTER_CUT)
+    at_edge = posterior.evaluation.margin > np.log(TIGHTER_CUT)
     return {
         "converged": not posterior.problems,
         "problems": "; ".join(posterior.problems),

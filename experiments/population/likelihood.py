@@ -77,6 +77,20 @@ class CatalogSize:
         return cls(events["sample_count"].values, attrs["total_generated"], attrs["analysis_time"])
 
 
+@dataclass(frozen=True)
+class Copies:
+    """How often a catalog holds each event and each group of injections, and its counts."""
+
+    events: np.ndarray
+    injections: np.ndarray
+    size: CatalogSize
+
+    @classmethod
+    def once(cls, size: CatalogSize, groups: int) -> "Copies":
+        """The catalog as observed."""
+        return cls(np.ones(size.sample_counts.size, int), np.ones(groups, int), size)
+
+
 def combine(
     sums: GroupSums,
     size: CatalogSize,
@@ -181,6 +195,37 @@ class Likelihood:
     def group_sums(self, points: Values) -> GroupSums:
         """The per-group sums at the points. They are zero where the model is not defined."""
         return self._group_sums(self.model.as_table(points))
+
+    def overlaps(
+        self, points: Values, sums: GroupSums, injection_totals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Normalised weights times their means over the points, summed as (point, group).
+
+        The first array is of the events, which their `sums` normalise.
+        """
+        table, batch = self.model.as_table(points), self._blocking.batch
+        starts = range(0, len(table), batch)
+        padded = np.resize(table, (len(starts) * batch, table.shape[1]))
+        constants = [
+            batch_constants(
+                self.model, dict(zip(self.model.parameters, rows.T, strict=True)), np.float32
+            )[0]
+            for rows in np.split(padded, len(starts))
+        ]
+
+        def overlaps(samples: GroupedSamples, ln_totals: np.ndarray) -> np.ndarray:
+            scales = np.where(np.isfinite(ln_totals), np.exp(samples.ln_offsets - ln_totals), 0)
+            shares = np.pad(scales / len(table), ((0, len(padded) - len(table)), (0, 0))).T
+            blended = samples.times_blend(
+                list(zip(constants, np.hsplit(shares, len(starts)), strict=True))
+            )
+            every = np.ones(len(shares), bool)
+            return np.vstack([blended.sums(c, every)[0] for c in constants])[: len(table)] * scales
+
+        return (
+            overlaps(self._events, sums.ln_event_means + np.log(self.size.sample_counts)),
+            overlaps(self._injections, np.log(injection_totals)[:, None]),
+        )
 
     def _group_sums(self, table: np.ndarray) -> GroupSums:
         events = np.zeros((2, len(table), self._events.ln_offsets.size))

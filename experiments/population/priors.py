@@ -14,6 +14,8 @@ End = float | str
 
 _TRIAL_POINTS = 2**16
 _FEWEST_ALLOWED = 10
+# A posterior rails if it has twice the prior's share in the outermost twentieth of a range.
+_EDGE_WIDTH, _RAILING_SHARE = 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,28 @@ class Priors:
             if ends[0] != ends[1]:
                 columns.append((points[name] - low) / (high - low))
         return np.column_stack(columns)
+
+    def railing(self, model: Model, unit: np.ndarray) -> str:
+        """The ends of ranges at which equal-weight draws pile up, but for the model's own limits."""
+        free, ends = [entry for entry in self.ranges if entry[1] != entry[2]], []
+        for (name, low, high), shares in zip(free, unit.T, strict=True):
+            parameter = model.parameters[name]
+            for side, end, limit, gaps in (
+                ("lower", low, parameter.low, shares),
+                ("upper", high, parameter.high, 1 - shares),
+            ):
+                chosen = end != limit and not isinstance(end, str)
+                if chosen and np.mean(gaps < _EDGE_WIDTH) > _RAILING_SHARE:
+                    ends.append(f"{name} ({side})")
+        return ", ".join(ends)
+
+    def draw(self, model: Model, rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
+        """Independent points. The first ones do not depend on `size`."""
+        unit = np.empty((0, self.dimensions))
+        while len(unit) < size:
+            trial = rng.random((_TRIAL_POINTS, self.dimensions))
+            unit = np.vstack([unit, trial[model.allows(self.points(trial))]])
+        return self.points(unit[:size])
 
 
 def _is_number(value: object) -> bool:

@@ -9,15 +9,17 @@ from scipy.special import gammaincinv, ndtr
 
 from experiments.errors import InputError
 from experiments.population.curves import quantile_curves
+from experiments.population.error_statistic import error_statistics
 from experiments.population.fit import diagnostics_of
 from experiments.population.likelihood import (
     CatalogSize,
+    Copies,
     GroupSums,
     Likelihood,
     combine,
     shared_variance,
 )
-from experiments.population.resampling import Copies, Realization
+from experiments.population.resampling import Realization
 from experiments.population.shared_pool import Inference, SummingTarget, unpack_batch, unpack_pool
 from experiments.sampling import NoSupportError, Posterior
 from experiments.sampling.pool import Pool
@@ -59,8 +61,8 @@ def refit_catalog(
     reweighted = posterior is not None
     identity = () if reweighted else (realization.index,)
     rng = stream(inference.seed, f"{realization.method} refit", *identity)
+    target = _own_target(inference, events, injections, segments, copies)
     if posterior is None:
-        target = _own_target(inference, events, injections, segments, copies)
         try:
             posterior, copies = refit.refiner.sample(target, pool, fraction, rng), target.copies
         except NoSupportError as error:
@@ -87,7 +89,8 @@ def refit_catalog(
     if common is not None:
         shifts = _shifts(inference, posterior, copies, common, events, injections, reweighted)
         packed["shifts"] = (("moment", "parameter"), shifts)
-    numbers = diagnostics_of(posterior, started) | {
+    numbers = error_statistics(target.likelihood, draws, target.copies)
+    numbers |= diagnostics_of(posterior, started) | {
         "event_count": whole.events.sum(),
         "total_generated": whole.size.total_generated,
         "analysis_time": whole.size.analysis_time,

@@ -8,7 +8,7 @@ import xarray as xr
 from experiments.catalogs.timeline import DAY_SECONDS, Timeline
 from experiments.errors import InputError, require_at_least, require_at_most
 from experiments.labels import Glossary, labelled
-from experiments.population.likelihood import CatalogSize
+from experiments.population.likelihood import CatalogSize, Copies
 from experiments.seeding import stream
 
 METHODS = ("bootstrap", "jackknife")
@@ -94,7 +94,7 @@ class Realization:
         drawn = stream(self.seed, self.method, self.index).integers(count, size=count)
         return np.bincount(drawn, minlength=count)
 
-    def copies(self, segments: xr.Dataset, size: CatalogSize) -> "Copies":
+    def copies(self, segments: xr.Dataset, size: CatalogSize) -> Copies:
         """What this catalog holds of the original, whose counts are `size`."""
         count = segments.sizes["segment"]
         copies = self.segment_copies(count)
@@ -108,17 +108,3 @@ class Realization:
             years = size.analysis_time
         size = replace(size, total_generated=float(total), analysis_time=years)
         return Copies(copies[segments["event_segment"].values], copies, size)
-
-
-@dataclass(frozen=True)
-class Copies:
-    """How often a catalog holds each event and each group of injections, and its counts."""
-
-    events: np.ndarray
-    injections: np.ndarray
-    size: CatalogSize
-
-    @classmethod
-    def once(cls, size: CatalogSize, groups: int) -> "Copies":
-        """The catalog as observed."""
-        return cls(np.ones(size.sample_counts.size, int), np.ones(groups, int), size)

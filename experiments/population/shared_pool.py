@@ -8,10 +8,10 @@ import xarray as xr
 
 from experiments.labels import flat_values
 from experiments.population.cuts import Cut, margin
-from experiments.population.likelihood import GroupSums, Likelihood, combine
+from experiments.population.likelihood import Copies, GroupSums, Likelihood, combine
 from experiments.population.model import Model
 from experiments.population.priors import Priors
-from experiments.population.resampling import Copies, Realization
+from experiments.population.resampling import Realization
 from experiments.sampling import Evaluation
 from experiments.sampling.mixture import Mixture
 from experiments.sampling.pool import Pool
@@ -100,8 +100,7 @@ def survey_catalogs(
     start = inference.priors.unit(flat_values(original["posterior"]))
     calls = _SURVEY_CALLS_PER_DIMENSION * target.dimensions
     pool = survey(target, _members(target, segments, pilots), start, rng, calls)
-    mixture = {f"mixture {k}": v for k, v in vars(pool.sources[0][0].density).items()}
-    return _packed(pool.batch, **mixture, fraction=np.array(allowed_fraction(target, rng)))
+    return pack_pool(pool, allowed_fraction(target, rng))
 
 
 def draw_common(
@@ -135,10 +134,18 @@ def _packed(batch: Batch, **more: np.ndarray) -> xr.Dataset:
     return xr.Dataset(variables, attrs={"candidates": batch.candidates})
 
 
+def pack_pool(pool: Pool, fraction: Fraction, **more: np.ndarray) -> xr.Dataset:
+    """A survey's pool as arrays."""
+    mixture = {f"mixture {k}": v for k, v in vars(pool.sources[0][0].density).items()}
+    return _packed(pool.batch, **mixture, fraction=np.array(fraction), **more)
+
+
 def unpack_batch(packed: xr.Dataset) -> Batch:
     """The points of a survey or of the common draws, evaluated for the original catalog."""
     ln_likelihood, margins, ln_intensity = packed["values"].values
-    sums = {field.name: packed[field.name].values for field in fields(GroupSums)}
+    sums = {
+        field.name: packed[field.name].values for field in fields(GroupSums) if field.name in packed
+    }
     evaluation = Evaluation(ln_likelihood, margins, sums)
     return Batch(packed["points"].values, evaluation, ln_intensity, packed.attrs["candidates"])
 

@@ -5,7 +5,7 @@ cache, and blocks form slabs of one fixed shape, so that new data compile nothin
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -125,6 +125,24 @@ class GroupedSamples:
                     total[groups] += np.asarray(sums)[: groups.size]
         return total[wanted].transpose(1, 2, 0)
 
+    def times_blend(
+        self, batches: Sequence[tuple[Sequence[Values], np.ndarray]]
+    ) -> "GroupedSamples":
+        """The same samples, each weighted once more by a blend of its weights at some points.
+
+        A batch holds the points' constants, and their shares as (group, point).
+        """
+        slabs = []
+        for placed in self.slabs:
+            local = np.resize(placed.groups, self.blocking.groups)
+            blend = sum(
+                _slab_blend(self.model, placed.slab, constants, shares[local].astype(np.float32))
+                for constants, shares in batches
+            )
+            slab = placed.slab._replace(ln_base=placed.slab.ln_base + jnp.log(blend))
+            slabs.append(placed._replace(slab=slab))
+        return replace(self, slabs=tuple(slabs))
+
 
 def _place(
     model: Model, samples: Samples, ln_base: np.ndarray, tile_groups: np.ndarray, blocking: Blocking
@@ -210,3 +228,18 @@ def _slab_sums(
         # For a single point the whole slab fits the cache, and a loop would only add overhead.
         return add(..., empty)
     return jax.lax.fori_loop(0, block_count, lambda step, sums: add(blocks[step], sums), empty)
+
+
+@partial(jax.jit, static_argnums=0)
+def _slab_blend(
+    model: Model, slab: _Slab, constants: Sequence[Values], shares: jax.Array
+) -> jax.Array:
+    """Each sample's weights, summed over the points with its group's shares."""
+
+    def blend(block: _Slab) -> jax.Array:
+        at_point = partial(model.evaluate, block.ln_base, block.features)
+        weights = jax.vmap(at_point, in_axes=-1, out_axes=-1)(constants)
+        tiles = weights.reshape(-1, _TILE, shares.shape[1]) * shares[block.tile_groups, None]
+        return tiles.sum(-1).ravel()
+
+    return jax.lax.map(blend, slab)

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from experiments.labels import text_of
+from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
+from experiments.reports.panels import CURVE_PANELS, frame_curve
 from experiments.reports.style import (
     BLUE,
     COLOURS,
@@ -24,28 +25,9 @@ from experiments.reports.style import (
     plain,
 )
 
-_RATE = r"Gpc$^{-3}\,$yr$^{-1}$"
 _YEAR_SECONDS = 365.25 * 86400
 _EDGES = ((0.95, RED, "upper"), (0.05, BLUE, "lower"))
 _DASHES = ("--", "-", ":", "-.")
-_NOTABLE_BITE = 0.1
-
-
-class _Panel(NamedTuple):
-    x_label: str
-    y_label: str
-    decades: float | None
-
-
-_PANELS = {
-    "rate_mass_1": _Panel(
-        r"$m_1$ [$M_\odot$]", rf"d$R$/d$m_1$ at $z=0.2$ [{_RATE}$\,M_\odot^{{-1}}$]", 4.5
-    ),
-    "rate_mass_ratio": _Panel("$q$", rf"d$R$/d$q$ at $z=0.2$ [{_RATE}]", 3.5),
-    "density_spin": _Panel(r"$\chi$", r"$p(\chi)$", None),
-    "density_tilt": _Panel(r"$\cos\theta$", r"$p(\cos\theta)$", None),
-    "rate_redshift": _Panel("$z$", f"$R(z)$ [{_RATE}]", 4),
-}
 
 
 def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
@@ -71,31 +53,20 @@ def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
         if "peak_range" in summary.coords:
             figures["peaks"] = _peaks(summary.to_dataset()), "Peaks in the primary mass"
         for name, (figure, title) in figures.items():
-            caption(figure, title, labels, _notes(cell) if name != "timeline" else ())
+            caption(figure, title, labels, caveats(cell) if name != "timeline" else ())
             yield Drawing(name, figure, labels)
     for labels, group in by_segments.items():
         if len(group) > 1:
-            notes = [note for cell in group for note in _notes(cell)]
+            notes = [note for cell in group for note in caveats(cell)]
             caption(figure := _bands(group), "The effect of the number of segments", labels, notes)
             yield Drawing("segments", figure, labels)
-
-
-def _notes(cell: ResultCell) -> Iterator[str]:
-    if cell.status != "ok":
-        yield "NOT CONVERGED."
-    if "summary" in (original := cell.tree["original"]).children:
-        yield f"Mock events with {text_of(original, 'summary/pe_method')} PE."
-    if float(cell.tree["diagnostics"]["cut_edge_fraction"].median()) > _NOTABLE_BITE:
-        yield "The Monte Carlo cut shapes these posteriors."
-    if note := text_of(cell.tree, "resampling/time_note"):
-        yield f"Injection times: {plain(note)}"
 
 
 def _bands(cells: Sequence[ResultCell]) -> Figure:
     """The original 90% band, and the 90% ranges of its edges over the realizations."""
     figure = new_figure(8, 8.6)
     curves = [cell.tree["curves"].to_dataset() for cell in cells]
-    names = [name for name in _PANELS if name in curves[0]]
+    names = [name for name in CURVE_PANELS if name in curves[0]]
     grid = figure.subplots(3, 2).ravel()
     for axes, name in zip(grid, names, strict=False):
         original = curves[0][f"{name}_original"].load()
@@ -110,7 +81,7 @@ def _bands(cells: Sequence[ResultCell]) -> Figure:
                 if len(curves) == 1:
                     axes.fill_between(x, edge[0], edge[-1], color=colour, alpha=0.25, linewidth=0)
                 axes.plot(x, edge.sel(across=quantile), color=colour, linestyle=dashes)
-        _frame(axes, name, x, high, max(float(c[f"{name}_range"].max()) for c in curves))
+        frame_curve(axes, name, x, high, max(float(c[f"{name}_range"].max()) for c in curves))
     for axes in grid[len(names) :]:
         axes.set_axis_off()
     handles: list[Any] = [
@@ -130,23 +101,6 @@ def _bands(cells: Sequence[ResultCell]) -> Figure:
         handles.append(Line2D([], [], color="0.4", linestyle=dashes, label=label))
     grid[-1].legend(handles=handles, loc="center", fontsize=9)
     return figure
-
-
-def _frame(axes: Axes, name: str, x: np.ndarray, original_high: np.ndarray, top: float) -> None:
-    panel = _PANELS[name]
-    axes.set(xlabel=panel.x_label, ylabel=panel.y_label, xlim=(x[0], x[-1]))
-    axes.locator_params(axis="x", nbins=5)
-    if panel.decades is None:
-        axes.set_ylim(0, 1.05 * top)
-        return
-    bottom = max(axes.dataLim.y0 / 1.5, top * 10**-panel.decades)
-    axes.set(yscale="log", ylim=(bottom, 1.5 * top))
-    if name == "rate_mass_1":
-        axes.set(xscale="log", xlim=(x[0], min(1.3 * x[original_high > bottom].max(), x[-1])))
-        ticks = [
-            tick for tick in (2, 5, 10, 20, 35, 50, 100, 200) if x[0] <= tick <= axes.get_xlim()[1]
-        ]
-        axes.set_xticks(ticks, map(str, ticks))
 
 
 def _timeline(resampling: xr.Dataset) -> Figure:

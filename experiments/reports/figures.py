@@ -12,28 +12,34 @@ import xarray as xr
 from experiments.reports.cells import cells_of
 from experiments.reports.style import RC, Drawing, Options
 
-# By a variable that only their cells have, the modules that draw them.
+# By a variable that their cells have, the modules that draw them.
 _PAINTERS = {
     "events/weight": "pe",
+    "injections/snr": "injections",
+    "posterior/rate": "fit",
+    "summary/acceptable": "threshold",
+    "summary/p_value": "calibration",
     "summary/realizations": "catalog_variance",
     "summary/false_positive_rate": "correlation",
 }
 _LONGEST_NAME = 120
 
 
-def write_figures(tree: xr.DataTree, folder: Path, options: Options) -> None:
-    """Write each figure as PDF and PNG."""
-    taken = Counter[str]()
+def write_figures(tree: xr.DataTree, folder: Path, options: Options) -> list[tuple[Path, str]]:
+    """Write each figure as PDF and PNG, and return the PNG files with their titles."""
+    taken, written = Counter[str](), []
     with matplotlib.rc_context(RC):  # type: ignore[arg-type]
         for drawing in _drawings(tree, options):
             words = "_".join([drawing.name, *(f"{key}={value}" for key, value in drawing.labels)])
             stem = re.sub(r"[^\w.=+-]+", "-", words, flags=re.ASCII)[:_LONGEST_NAME]
             taken[stem] += 1
             stem += f"_{taken[stem]}" * (taken[stem] > 1)
-            drawing.figure.savefig(folder / f"{stem}.png", dpi=130)
+            written.append((folder / f"{stem}.png", drawing.figure.get_suptitle()))
+            drawing.figure.savefig(written[-1][0], dpi=130)
             # The layout is settled now, and takes longer than the drawing.
             drawing.figure.set_layout_engine(None)
             drawing.figure.savefig(folder / f"{stem}.pdf")
+    return written
 
 
 def _drawings(tree: xr.DataTree, options: Options) -> Iterator[Drawing]:

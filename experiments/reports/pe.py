@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
-from scipy import ndimage, stats
+from scipy import stats
 
 from experiments.labels import text_of
+from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
+from experiments.reports.panels import credible_regions
 from experiments.reports.style import BLUE, RED, Drawing, Options, caption, new_figure
 
 # A plot takes two seconds, so a large catalog gets only its first ones unless asked.
@@ -30,14 +32,14 @@ def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
     """Each catalog's P-P plot, and the corner plots of its first events."""
     for cell in cells:
         labels, method = cell.without(), text_of(cell.tree, "summary/pe_method")
-        notes = ["Approximate PE."] * (method == "approximate")
+        notes = caveats(cell)
         if "ranks" in cell.tree.children:
-            figure = pp_plot(cell.tree["ranks"].to_dataset())
+            figure = pp_plot(cell.tree["ranks"].to_dataset(), "event")
             caption(figure, f"P-P plot with the population as prior, pe={method}", labels, notes)
             yield Drawing("pp", figure, labels)
         truth, count = cell.tree["truth"].to_dataset(), options.events
         if count is None:
-            count = 0 if notes else _DEFAULT_CORNERS
+            count = 0 if method == "approximate" else _DEFAULT_CORNERS
         for event in truth["event"].values[:count]:
             figure, snr = corner_plot(cell.tree, event), float(truth["snr"].sel(event=event))
             caption(figure, f"Event {event}, SNR {snr:.1f}", labels, notes)
@@ -74,16 +76,12 @@ def corner_plot(tree: xr.DataTree, event: int) -> Figure:
                     np.histogram(columns[x], edges[x], weights=weights)[0], edges[x], color=BLUE
                 )
             else:
-                counts = np.histogram2d(
-                    columns[y], columns[x], [edges[y], edges[x]], weights=weights
-                )[0]
-                heights = np.sort((counts := ndimage.gaussian_filter(counts, 0.7)).ravel())
-                levels = heights[np.searchsorted(heights.cumsum() / heights.sum(), [0.1, 0.5])]
-                middles = [(edges[name][1:] + edges[name][:-1]) / 2 for name in (x, y)]
+                *grids, levels = credible_regions(
+                    columns[x], columns[y], [edges[x], edges[y]], weights, [0.9, 0.5], 0.7
+                )
                 axes.contourf(
-                    *middles,
-                    counts,
-                    np.unique([*levels, 2 * heights[-1]]),
+                    *grids,
+                    np.unique([*levels, 2 * grids[2].max()]),
                     colors=[(BLUE, 0.3), (BLUE, 0.7)],
                 )
                 axes.axhline(float(truth[y]), color=RED, linewidth=0.7)
@@ -103,9 +101,9 @@ def corner_plot(tree: xr.DataTree, event: int) -> Figure:
     return figure
 
 
-def pp_plot(ranks: xr.Dataset) -> Figure:
-    """For each parameter, the share of events whose truth lies below each posterior quantile."""
-    count = ranks.sizes["event"]
+def pp_plot(ranks: xr.Dataset, dim: str) -> Figure:
+    """For each parameter, the share along `dim` of truths that lie below each posterior quantile."""
+    count = ranks.sizes[dim]
     figure = new_figure(7, 5)
     axes, levels = figure.subplots(), np.linspace(0, 1, 201)
     for share in (0.68, 0.95, 0.997):
@@ -120,7 +118,7 @@ def pp_plot(ranks: xr.Dataset) -> Figure:
             linewidth=0.9,
         )
     axes.set(
-        xlabel="posterior quantile", ylabel=f"share of {count} events", xlim=(0, 1), ylim=(0, 1)
+        xlabel="posterior quantile", ylabel=f"share of {count} {dim}s", xlim=(0, 1), ylim=(0, 1)
     )
     figure.legend(loc="outside right center")
     return figure

@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from matplotlib.figure import Figure
 # Told apart with any kind of colour vision.
 RED, BLUE, GREEN, ORANGE, PURPLE = "#c43c39", "#0072b2", "#009e73", "#e69f00", "#8e5ea2"
 COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, "#56b4e9", "#555555")
+
+_LETTERS_PER_INCH = 18
 
 RC = {
     "font.size": 9,
@@ -55,4 +58,5 @@ def caption(
     swept = ", ".join(f"{key}={value}" for key, value in labels)
     figure.suptitle("\n".join(filter(None, [title, plain(swept)])), wrap=True)
     if text := " ".join(dict.fromkeys(notes)):
-        figure.supxlabel(text, color=RED, fontsize=8, wrap=True)
+        lines = textwrap.fill(text, round(_LETTERS_PER_INCH * figure.get_figwidth()))
+        figure.supxlabel(plain(lines), color=RED, fontsize=7)

@@ -2,9 +2,14 @@
 
 from experiments.sampling.adaptive import AdaptiveSampler
 from experiments.sampling.nested import DynestySampler
-from experiments.sampling.target import Checkpoint, Evaluation, NoSupportError, Posterior, Target
-
-Sampler = AdaptiveSampler | DynestySampler
+from experiments.sampling.target import (
+    Checkpoint,
+    Evaluation,
+    NoSupportError,
+    Posterior,
+    Sampler,
+    Target,
+)
 
 #: Samplers by the `kind` that their YAML file names.
 SAMPLERS: dict[str, type[Sampler]] = {"adaptive": AdaptiveSampler, "dynesty": DynestySampler}

@@ -63,6 +63,15 @@ class Posterior:
     repeat_tension: float = np.nan
 
 
+class Sampler(Protocol):
+    """Anything that turns a target into a posterior."""
+
+    def sample(
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+    ) -> Posterior:
+        """Sample the target. A long run may keep its state in the checkpoint."""
+
+
 class NoSupportError(RuntimeError):
     """The sampler found too few points that pass the cut with a likelihood above zero."""
 

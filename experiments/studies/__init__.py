@@ -9,7 +9,15 @@ from experiments.config import Config
 from experiments.errors import InputError
 from orchestrator import Runner, Task
 
-_STUDIES = ("catalog_variance", "correlation", "fit", "injections", "pe")
+_STUDIES = (
+    "calibration",
+    "catalog_variance",
+    "correlation",
+    "fit",
+    "injections",
+    "pe",
+    "threshold",
+)
 
 
 class Study(Protocol):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import xarray as xr
 
 from experiments.catalogs import catalog_from_node
@@ -48,3 +49,25 @@ def as_tables(
     if isinstance(injections, xr.DataTree):
         injections = injections["injections"].to_dataset()
     return events, injections
+
+
+def selected_tables(
+    columns: tuple[str, ...],
+    events: Source,
+    injections: Source,
+    kept: np.ndarray,
+    found: np.ndarray,
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """`as_tables` of some events and injections. Of lazy inputs, only those stay in memory."""
+    names = *columns, "prior", "weight"
+
+    def rows(table: xr.Dataset, dim: str, mask: np.ndarray) -> dict:
+        return {name: (dim, table[name].values[mask]) for name in names if name in table}
+
+    if isinstance(events, xr.DataTree):
+        catalog = catalog_from_node(events["events"].to_dataset().isel(event=kept), columns)
+    else:
+        samples = rows(events, "sample", np.repeat(kept, events["sample_count"].values))
+        catalog = events[["sample_count"]].isel(event=kept).load().assign(samples)
+    table = as_tables(columns, catalog, injections)[1]
+    return catalog, xr.Dataset(rows(table, "injection", found), attrs=dict(table.attrs))

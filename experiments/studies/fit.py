@@ -26,7 +26,7 @@ def _fit_simulated(
     return tree
 
 
-FIT = TaskType("fit", 2, fit_population, resource="gpu", resumable=True)
+FIT = TaskType("fit", 3, fit_population, resource="gpu", resumable=True)
 FIT_SIMULATED = replace(FIT, name="fit_simulated", function=_fit_simulated)
 
 
@@ -56,10 +56,12 @@ def headline(scalars: dict[str, Any]) -> str:
     if not fit["converged"]:
         return f"NOT CONVERGED: {fit['problems']}. Raise sampler.max_calls"
     simulated = f"on {pe.headline(scalars)}\n  " if "summary/pe_method" in scalars else ""
+    # Runs of release 0.1.0 have no E.
+    error = f"; E = {fit['error_statistic']:.2g} bit" if "error_statistic" in fit else ""
     return (
         f"{simulated}ln Z = {fit['ln_evidence']:.2f} +- {fit['ln_evidence_error']:.2f}, "
         f"{fit['effective_samples']:.0f} effective samples; a 10% tighter cut would remove "
-        f"{fit['cut_edge_fraction']:.0%} of the posterior"
+        f"{fit['cut_edge_fraction']:.0%} of the posterior{error}"
     )
 
 

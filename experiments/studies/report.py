@@ -1,35 +1,58 @@
-"""`study=report`: draws a run's figures from the store alone."""
+"""`study=report`: writes a run's page and figures from the store alone."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
 
+import xarray as xr
+
 from experiments.config import Config, ReportConfig
+from experiments.reports.cells import cells_of
+from experiments.reports.page import Answer, page
+from experiments.studies import load_study
 from storage import Commit, Store, StoreError
 from storage.runs import find_run, report_folder
-from storage.trees import open_tree
+from storage.trees import open_tree, scalars_of
 
 
-def draw_run(store: Store, run: Commit, config: ReportConfig, again: bool = False) -> Path | None:
-    """The folder of a run's figures, if it has any. They are drawn once, unless asked `again`."""
+def write_report(store: Store, run: Commit, config: ReportConfig, again: bool = False) -> Path:
+    """The page of a run, beside its figures. It is written once, unless asked `again`."""
     folder, wanted = report_folder(store, run), json.dumps(asdict(config))
-    drawn = folder / ".drawn"
-    if again or not drawn.exists() or drawn.read_text() != wanted:
-        # Imported late: Matplotlib takes a while, and a repeated command does not need it.
-        from experiments.reports.figures import write_figures
-        from experiments.reports.style import Options
-
+    path, drawn = folder / "report.html", folder / ".drawn"
+    if again or not (path.exists() and drawn.exists()) or drawn.read_text() != wanted:
+        tree, figures = open_tree(store.path(run)), []
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            write_figures(open_tree(store.path(run)), folder, Options(**asdict(config)))
+            if config.figures:
+                # Imported late: Matplotlib takes a while, and a repeated command does not need it.
+                from experiments.reports.figures import write_figures
+                from experiments.reports.style import Options
+
+                figures = write_figures(tree, folder, Options(config.events))
+            path.write_text(page(tree, _answers(tree), figures), "utf-8", "replace")
             drawn.write_text(wanted)
         except OSError as error:
-            raise StoreError(f"cannot write the figures into {folder}: {error}") from error
-    return folder if any(folder.glob("*.pdf")) else None
+            raise StoreError(f"cannot write the report into {folder}: {error}") from error
+    return path
+
+
+def _answers(tree: xr.DataTree) -> list[Answer]:
+    kind, answers = json.loads(tree.attrs["config"])["study"]["kind"], []
+    for cell in cells_of(tree):
+        study = load_study(kind if isinstance(kind, str) else cell.labels["study"])
+        answers.append(Answer(cell, study.headline(scalars_of(cell.tree)), study.table(cell.tree)))
+    return answers
 
 
 def redraw(config: Config) -> str:
-    """Draw the latest run, or a named one, and say where."""
+    """Report on the latest run, or a named one, and say where."""
     store = Store(config.store)
-    folder = draw_run(store, find_run(store, config.name), config.report, again=True)
-    return f"Figures are in {folder}" if folder else "That run's study has no figures."
+    path = write_report(store, find_run(store, config.name), config.report, again=True)
+    return announcement(path)
+
+
+def announcement(path: Path) -> str:
+    """Where a report is."""
+    return f"The report is {path}" + f"\nFigures are in {path.parent}" * any(
+        path.parent.glob("*.pdf")
+    )

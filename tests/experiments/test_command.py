@@ -11,12 +11,12 @@ import pytest
 import xarray as xr
 
 import storage
+from experiments.population.recovery import joint_credible_level
 from tests.support import (
     ROOT,
     TRUTH,
     event_arrays,
     injection_arrays,
-    joint_credible_level,
     run_command,
     write_hdf5,
 )

@@ -1,0 +1,8 @@
+"""Where Monte Carlo error starts to matter. Fits and reports judge by the same limits."""
+
+#: The largest error statistic that arXiv:2509.07221 recommends, in bits.
+MAX_ERROR = 0.2
+#: A cut's bite is the share of the posterior that a limit this much lower would remove.
+TIGHTER_CUT = 0.9
+#: A cut that bites more than this shapes the posterior.
+NOTABLE_BITE = 0.1

@@ -1,0 +1,1 @@
+"""Fits of one catalog above each of several thresholds, as in arXiv:2510.06220."""

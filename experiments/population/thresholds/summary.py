@@ -1,0 +1,175 @@
+"""From the fits at all thresholds to the study's tables and its recommendation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.errors import InputError
+from experiments.labels import Glossary, flat_values, labelled, stacked, text_of
+from experiments.limits import NOTABLE_BITE, TIGHTER_CUT
+from experiments.population.curves import DENSITY_CURVES, QUANTILES
+from experiments.population.cuts import Cut, VarianceCut
+from experiments.population.priors import Priors
+from experiments.population.recovery import joint_credible_level
+from experiments.population.thresholds.selection import Thresholds
+from experiments.population.thresholds.views import View
+from experiments.seeding import stream
+
+_PRIOR_DRAWS = 2000
+_ZETAS = {name: f"zeta_{name.partition('_')[2]}" for name in DENSITY_CURVES}
+_GLOSSARY: Glossary = {
+    **{
+        zeta: f"90% width of the {DENSITY_CURVES[name].long_name}, over that at reference_threshold"
+        for name, zeta in _ZETAS.items()
+    },
+    "zeta_fraction": "90% width of the fraction, over that at reference_threshold",
+    "reference_threshold": "loosest threshold that has a posterior",
+    "variance": "Monte Carlo variance of ln L over the posterior",
+    "variance_ratio": "variance from the events' samples over that from the injections",
+    "converged": "whether every fit passed its checks",
+    "unconverged": "fits that failed their checks",
+    "max_error": ("largest acceptable error statistic", "bit"),
+    "acceptable": "whether the fit converged, E is at most max_error, and the cut barely bites",
+    "recommended_threshold": "loosest acceptable threshold; NaN if there is none",
+    "injection_factor": "least factor on the injections that would be acceptable; inf if none is",
+    "sample_factor": "least factor on the events' samples that would be acceptable; inf if none is",
+    "joint_factor": "least factor on both that would be acceptable",
+    "truth_credible_level": "joint credible level of the posterior at the true hyperparameters",
+    "true_value": "true hyperparameter, in its own units",
+}
+
+
+@dataclass(frozen=True)
+class ThresholdSummary:
+    """What is needed to interpret the fits. `subsets` holds each subset fit's threshold."""
+
+    view: View
+    thresholds: Thresholds
+    priors: Priors
+    cut: Cut
+    max_error: float
+    seed: int
+    subsets: tuple[float, ...]
+    subset_size: int
+
+    def tree(
+        self,
+        need: xr.Dataset,
+        fits: Sequence[xr.DataTree],
+        views: Sequence[xr.DataTree],
+        subsets: Sequence[xr.DataTree],
+        truth: Mapping[str, float] | None,
+    ) -> xr.DataTree:
+        """The study's result. A threshold that has no posterior holds NaN."""
+        dim, model = self.thresholds.dimension, self.view.model
+        sampled = ["posterior" in fit.children for fit in fits]
+        if not any(sampled):
+            raise InputError(
+                f"even at the strictest threshold, {text_of(fits[-1], 'diagnostics/problems')}"
+            )
+        along = self.thresholds.coordinate()
+        nodes = stacked(fits, along) | stacked(views, along)
+        prior = self.priors.draw(model, stream(self.seed, "prior draws"), _PRIOR_DRAWS)
+        others = [self.view.of_draws(prior, ("prior_draw",), "_prior", ", under the prior")]
+        if truth:
+            point = {name: np.array([value], float) for name, value in truth.items()}
+            others.append(self.view.of_draws(point, (), "_true", ", in the true population"))
+        for name in ("curves", "fractions"):
+            nodes[name] = xr.merge(
+                [nodes[name], *(other[name] for other in others)],
+                compat="no_conflicts",
+                join="exact",
+            )
+
+        reference = sampled.index(True)
+        curve_zetas, variables = self._zetas(nodes, reference)
+        nodes["curves"] = nodes["curves"].merge(labelled(_GLOSSARY, curve_zetas))
+        failed = sum(not fit["diagnostics"]["converged"] for fit in (*fits, *subsets))
+        variables |= self._monte_carlo(nodes) | {
+            "reference_threshold": self.thresholds.values[reference],
+            "converged": not failed,
+            "unconverged": failed,
+        }
+        coords: dict[str, Any] = {
+            "quantile": list(QUANTILES),
+            "source_range": nodes["fractions"]["source_range"],
+        }
+        if truth:
+            levels = [
+                joint_credible_level(flat_values(fit["posterior"]), truth) if has else np.nan
+                for fit, has in zip(fits, sampled, strict=True)
+            ]
+            variables["truth_credible_level"] = dim, np.array(levels)
+            variables["true_value"] = "parameter", np.array(list(truth.values()), float)
+            coords["parameter"] = np.array(list(truth), object)
+        nodes["summary"] = need.load().merge(labelled(_GLOSSARY, variables, **coords))
+        if any("posterior" in fit.children for fit in subsets):
+            numbers = "subset", np.arange(len(subsets))
+            values = Thresholds(self.thresholds.statistic, self.subsets).coordinate("subset")
+            for name, node in stacked(subsets, numbers).items():
+                node = node.assign_coords(subset_threshold=values)
+                nodes[f"subsets/{name}"] = node.assign_attrs(subset_size=self.subset_size)
+        return xr.DataTree.from_dict(nodes)
+
+    def _zetas(self, nodes: dict[str, xr.Dataset], reference: int) -> tuple[dict, dict]:
+        """Zeta along each curve; and its median where the reference band is above zero."""
+        dim, curves, typical = self.thresholds.dimension, {}, {}
+        for name in (name for name in _ZETAS if name in nodes["curves"]):
+            low, _, high = nodes["curves"][name].transpose("quantile", ...).values
+            zeta = _relative(high - low, reference)
+            curves[_ZETAS[name]] = (dim, DENSITY_CURVES[name].column), zeta
+            inside = zeta[:, (low[reference] > 0) & np.isfinite(zeta[reference])]
+            typical[_ZETAS[name]] = (
+                dim,
+                np.median(inside, axis=1) if inside.size else np.full(len(zeta), np.nan),
+            )
+        low, _, high = np.quantile(nodes["fractions"]["fraction"].values, QUANTILES, axis=-1)
+        typical["zeta_fraction"] = (dim, "source_range"), _relative(high - low, reference)
+        return curves, typical
+
+    def _monte_carlo(self, nodes: dict[str, xr.Dataset]) -> dict[str, Any]:
+        """The variances, which thresholds are acceptable, and what the others lack."""
+        dim = self.thresholds.dimension
+        fits = {name: values.values for name, values in nodes["diagnostics"].items()}
+        events, selection = (
+            nodes["sample_stats"][f"variance_{part}"].values[:, 0]
+            for part in ("events", "selection")
+        )
+        variances = np.quantile(events + selection, QUANTILES, axis=1).T
+        acceptable = fits["converged"] & (fits["error_statistic"] <= self.max_error)
+        acceptable &= fits["cut_edge_fraction"] <= NOTABLE_BITE
+        # Each load must come down to 1, and each of its two parts falls as one over its samples.
+        parts = np.array([fits["error_events"], fits["error_selection"]])
+        loads = [
+            parts / np.maximum(parts.sum(0), 1e-300) * fits["error_statistic"] / self.max_error
+        ]
+        if isinstance(self.cut, VarianceCut):
+            parts = np.array([events.mean(axis=1), selection.mean(axis=1)])
+            top = np.quantile(events + selection, 1 - NOTABLE_BITE, axis=1)
+            loads.append(parts / parts.sum(0) * top / (TIGHTER_CUT * self.cut.max_variance))
+        of_samples, of_injections = np.swapaxes(loads, 0, 1)
+        with np.errstate(divide="ignore"):
+            factors = {
+                "injection_factor": of_injections / np.maximum(1 - of_samples, 0),
+                "sample_factor": of_samples / np.maximum(1 - of_injections, 0),
+                "joint_factor": of_samples + of_injections,
+            }
+        values = np.array(self.thresholds.values)
+        return {
+            "variance": ((dim, "quantile"), variances),
+            "variance_ratio": ((dim, "quantile"), np.quantile(events / selection, QUANTILES, 1).T),
+            "max_error": self.max_error,
+            "acceptable": (dim, acceptable),
+            "recommended_threshold": values[acceptable][0] if acceptable.any() else np.nan,
+            **{
+                name: (dim, np.where(acceptable, 1, np.maximum(factor.max(axis=0), 1)))
+                for name, factor in factors.items()
+            },
+        }
+
+
+def _relative(widths: np.ndarray, reference: int) -> np.ndarray:
+    return widths / np.where(widths[reference] > 0, widths[reference], np.nan)

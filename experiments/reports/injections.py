@@ -1,0 +1,30 @@
+"""What an injection campaign found."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from experiments.reports.cells import ResultCell
+from experiments.reports.panels import axis_label, panel_grid
+from experiments.reports.style import BLUE, Drawing, Options, caption
+
+_COLUMNS = ("mass_1", "mass_ratio", "redshift", "a_1", "cos_tilt_1", "snr")
+_MOST_SHOWN, _BINS = 500_000, 50
+
+
+def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
+    """The distributions of each campaign's found sources."""
+    for cell in cells:
+        figure, panels = panel_grid(len(_COLUMNS), 3, 2.7, 2.1)
+        for axes, name in zip(panels, _COLUMNS, strict=True):
+            column = cell.tree["injections"][name][:_MOST_SHOWN]
+            values, wide = column.values, name in ("mass_1", "snr")
+            edges = (np.geomspace if wide else np.linspace)(values.min(), values.max(), _BINS + 1)
+            axes.stairs(
+                np.histogram(values, edges)[0] / values.size, edges, color=BLUE, linewidth=1.2
+            )
+            axes.set(xlabel=axis_label(column), ylabel="share per bin")
+            if wide:
+                axes.set(xscale="log", yscale="log")
+        caption(figure, "The found injections", cell.without(), ())
+        yield Drawing("found", figure, cell.without())

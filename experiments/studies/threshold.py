@@ -1,0 +1,237 @@
+"""`study=threshold`: what a stricter threshold costs and gains, as in arXiv:2510.06220."""
+
+import json
+from dataclasses import dataclass, replace
+from math import isfinite, isnan
+from typing import Any
+
+import xarray as xr
+
+from experiments.config import Config, ThresholdConfig
+from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.population.shared_pool import Inference
+from experiments.population.thresholds.fractions import Ranges
+from experiments.population.thresholds.injection_need import InjectionNeed
+from experiments.population.thresholds.selection import Selection, Subset, Thresholds
+from experiments.population.thresholds.summary import ThresholdSummary
+from experiments.population.thresholds.views import View
+from experiments.sampling import AdaptiveSampler
+from experiments.sampling.refine import Refiner
+from experiments.studies import fit
+from experiments.studies import thresholding as tasks
+from experiments.studies.reading import input_file
+from experiments.studies.simulation_plan import SimulationPlan
+from orchestrator import Runner, Task
+
+# Enough to start the next rung from, or to draw one subset's intervals.
+_ROUGH_SAMPLES = 500
+
+
+@dataclass(frozen=True)
+class ThresholdPlan:
+    """The settings of each fit, the thresholds, and any tasks that read the statistic."""
+
+    each: fit.FitPlan
+    options: ThresholdConfig
+    thresholds: Thresholds
+    of_subsets: Thresholds
+    view: View
+    readers: tuple[Task, Task] | None
+
+
+def plan(config: Config) -> ThresholdPlan:
+    """Check the thresholds, beside the fit."""
+    each, options = fit.plan(config), config.threshold
+    if not options.levels:
+        raise InputError("study=threshold needs a list such as 'threshold.levels=[11,13,15]'")
+    thresholds = Thresholds.parse(options.statistic, options.levels)
+    of_subsets = Thresholds.parse(
+        options.statistic, options.subset_levels, "threshold.subset_levels"
+    )
+    require_at_least("threshold", options, resamplings=1, max_error=1e-6, subset_size=1, subsets=0)
+    require_at_most("threshold", options, resamplings=10**5, subsets=1000)
+    require_at_least("sampler", each.settings, draws=100)
+    if not each.settings.priors.dimensions:
+        raise InputError("model.priors fixes every parameter, so no threshold changes the result")
+    view, readers = (
+        View(each.settings.model, Ranges.parse(each.settings.model, options.fractions)),
+        None,
+    )
+    if not isinstance(source := each.data.source, SimulationPlan):
+        paths = {
+            name: getattr(config.data, name) for name in ("events", "injections", "event_table")
+        }
+        events, injections, table = (p and input_file(f"data.{k}", p) for k, p in paths.items())
+        readers = (
+            tasks.EVENT_LOUDNESS(tasks.StatisticFile(options.statistic, events, table), source[0]),
+            tasks.INJECTION_LOUDNESS(tasks.StatisticFile(options.statistic, injections)),
+        )
+    elif options.statistic != "snr":
+        raise InputError("a simulation has no false-alarm rates; set threshold.statistic=snr")
+    elif (loosest := min(thresholds.values + of_subsets.values)) < config.snr.threshold:
+        raise InputError(
+            f"the threshold {loosest:g} is below snr.threshold={config.snr.threshold:g}, at which "
+            "events and injections are found; lower that too"
+        )
+    return ThresholdPlan(each, options, thresholds, of_subsets, view, readers)
+
+
+async def run(plan: ThresholdPlan, runner: Runner) -> Task:
+    """Check the thresholds on the events, then fit from the smallest catalog to the largest."""
+    settings, source, options = plan.each.settings, plan.each.data.source, plan.options
+    truth, catalog = None, []
+    if isinstance(source, SimulationPlan):
+        events = await source.events(runner)
+        truth, catalog = source.observed.population.point, [events]
+        loud_events = tasks.SIMULATED_LOUDNESS("truth", events.inputs[0])
+    else:
+        assert plan.readers
+        (events, injections), (loud_events, loud_injections) = source, plan.readers
+        await runner.run(loud_injections)
+    ladder = await runner.run(tasks.LADDER((plan.thresholds, plan.of_subsets), loud_events))
+    rungs, subset_counts = json.loads(ladder.scalars["plan"])
+    if isinstance(source, SimulationPlan):
+        injections = await source.injections(runner)
+        loud_injections = tasks.SIMULATED_LOUDNESS("injections", injections)
+    data = events, injections, loud_events, loud_injections
+
+    fits = _fits(plan, rungs, data)
+    views = [
+        tasks.THRESHOLD_VIEW((plan.view, Selection(level)), *data, task)
+        for level, task in zip(plan.thresholds.levels, fits, strict=True)
+    ]
+    subsets = [
+        (
+            value,
+            _rough_fit(plan, Selection(level, Subset(options.subset_size, n, settings.seed)), data),
+        )
+        for value, level, count in zip(
+            plan.of_subsets.values, plan.of_subsets.levels, subset_counts, strict=True
+        )
+        for n in range(min(count // options.subset_size, options.subsets))
+    ]
+    need = InjectionNeed(settings.model, plan.thresholds, options.resamplings, settings.seed)
+    needed = tasks.INJECTION_NEED((need, truth), *data[1:], *([] if truth else fits))
+    summary = ThresholdSummary(
+        plan.view,
+        plan.thresholds,
+        settings.priors,
+        settings.cut,
+        options.max_error,
+        settings.seed,
+        tuple(value for value, _ in subsets),
+        options.subset_size,
+    )
+    return tasks.THRESHOLD(
+        (summary, truth), needed, *fits, *views, *(t for _, t in subsets), *catalog
+    )
+
+
+def _fits(plan: ThresholdPlan, rungs: list[list[float]], data: tuple[Task, ...]) -> list[Task]:
+    """Each threshold's fit. The cross-checks, dynesty and gwpopulation, share nothing."""
+    settings, levels = plan.each.settings, plan.thresholds.levels
+    fits = {x: tasks.SELECTED_FIT(tasks.SelectedFit(settings, Selection(x)), *data) for x in levels}
+    if isinstance(sampler := settings.sampler, AdaptiveSampler) and settings.likelihood == "jax":
+        inference = Inference(settings.model, settings.priors, settings.cut, settings.seed)
+        refiner = Refiner(sampler.effective_samples, sampler.max_calls)
+        wider = fits.get(rungs[0][0]) or _rough_fit(plan, Selection(rungs[0][0]), data)
+        for rung in rungs[1:]:
+            wider = tasks.RUNG_SURVEY((inference, tuple(rung)), *data, wider)
+            for member, level in enumerate(rung):
+                own = tasks.SelectedFit(settings, Selection(level), refiner, member)
+                fits[level] = tasks.SELECTED_FIT(own, *data, wider)
+    return [fits[level] for level in levels]
+
+
+def _rough_fit(plan: ThresholdPlan, selection: Selection, data: tuple[Task, ...]) -> Task:
+    settings = replace(plan.each.settings, draws=2 * _ROUGH_SAMPLES)
+    if isinstance(settings.sampler, AdaptiveSampler):
+        wanted = min(_ROUGH_SAMPLES, settings.sampler.effective_samples)
+        settings = replace(settings, sampler=replace(settings.sampler, effective_samples=wanted))
+    return tasks.SELECTED_FIT(tasks.SelectedFit(settings, selection), *data)
+
+
+def headline(scalars: dict[str, Any]) -> str:
+    """The recommended threshold."""
+    best, failed = scalars["summary/recommended_threshold"], scalars["summary/unconverged"]
+    text = (
+        "no threshold has an acceptable Monte Carlo error"
+        if isnan(best)
+        else f"the loosest threshold with an acceptable Monte Carlo error is {best:g}"
+    )
+    if method := scalars.get("summary/pe_method"):
+        text += f", on mock events with {method} PE"
+    return f"NOT CONVERGED: {failed} of the fits. Of the rest, {text}" if failed else text
+
+
+def table(tree: xr.DataTree) -> str:
+    """Tables 1 and 2 of the paper, and the recommendation."""
+    summary, fits = (tree[name].to_dataset().load() for name in ("summary", "diagnostics"))
+    dim = str(summary["acceptable"].dims[0])
+    zetas = [name for name in _ZETAS if name in summary]
+    heads = [
+        dim[:3].upper(),
+        "events",
+        *map(_ZETAS.get, zetas),
+        "V 5%",
+        "V 95%",
+        "E [bit]",
+        "at cut",
+    ]
+    lines = ["".join(f"{head:>9}" for head in (*heads, "inj V<1", "inj V<4"))]
+    for value in summary[dim].values:
+        row, own = summary.sel({dim: value}), fits.sel({dim: value})
+        numbers = [*(row[name] for name in zetas), *row["variance"][::2], own["error_statistic"]]
+        cells = [f"{value:g}", str(int(row["event_count"])), *(f"{float(x):.2f}" for x in numbers)]
+        cells.append(f"{float(own['cut_edge_fraction']):.0%}")
+        cells += [f"{count:.1e}" for count in row["min_injections"].values]
+        lines.append("".join(f"{c:>9}" for c in cells) + "  NOT CONVERGED" * (not own["converged"]))
+    lines.append(
+        f"zeta: a 90% band's typical width, over that at {float(summary['reference_threshold']):g}. "
+        "V: the variance of ln L.\nE: the information lost to it. at cut: the posterior within 10% "
+        "of the cut. inj: injections needed."
+    )
+    if summary.sizes[dim] > 1:
+        lines.append(
+            f"The injections needed for V < 1 go as the threshold to the power "
+            f"{float(summary['min_injections_exponent'][0]):.2f}; the counts predict "
+            f"{float(summary['predicted_exponent']):.2f}."
+        )
+    return "\n".join([*lines, *_advice(summary, fits, dim, zetas)])
+
+
+_ZETAS = {
+    "zeta_redshift": "zeta z",
+    "zeta_mass_1": "zeta m1",
+    "zeta_mass_ratio": "zeta q",
+    "zeta_spin": "zeta a",
+    "zeta_tilt": "zeta cos",
+}
+
+
+def _advice(summary: xr.Dataset, fits: xr.Dataset, dim: str, zetas: list[str]) -> list[str]:
+    lines = []
+    for value in summary[dim].values:
+        row = summary.sel({dim: value})
+        if row["acceptable"]:
+            costs = [float(row[name]) for name in zetas if isfinite(row[name])]
+            cost = f"bands {min(costs):.1f} to {max(costs):.1f} times as wide" if costs else ""
+            cost = "nothing in precision" if value == summary["reference_threshold"] else cost
+            return [
+                f"Use {value:g}, which keeps {int(row['event_count'])} events and costs {cost}.",
+                *lines,
+            ]
+        if not (own := fits.sel({dim: value}))["converged"]:
+            lines.append(f"{value:g} has not converged: {own['problems'].item()}.")
+            continue
+        ways = [
+            f"{float(row[f'{name}_factor']):.2g} times {what}"
+            for name, what in (
+                ("injection", "the injections"),
+                ("sample", "the PE samples"),
+                ("joint", "both injections and PE samples"),
+            )
+            if isfinite(row[f"{name}_factor"])
+        ]
+        lines.append(f"{value:g} would need at least {', or '.join(ways)}.")
+    return lines

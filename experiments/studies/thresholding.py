@@ -1,0 +1,155 @@
+"""The tasks that cut a catalog at thresholds, and fit what remains."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from experiments.catalogs.statistics import event_statistic, injection_statistic
+from experiments.errors import InputError
+from experiments.labels import flat_values, labelled
+from experiments.population.fit import FitSettings, sample_population
+from experiments.population.glossary import fit_glossary
+from experiments.population.shared_pool import Inference
+from experiments.population.thresholds.descent import FromSurvey, survey_rung
+from experiments.population.thresholds.injection_need import FILTERED_SHARE, InjectionNeed
+from experiments.population.thresholds.selection import STATISTICS, Selection, Thresholds, ladder
+from experiments.population.thresholds.summary import ThresholdSummary
+from experiments.population.thresholds.views import View
+from experiments.sampling import Checkpoint, NoSupportError
+from experiments.sampling.refine import Refiner
+from experiments.studies.data import Source, as_tables, selected_tables
+from orchestrator import InputFile, TaskType
+
+
+@dataclass(frozen=True)
+class StatisticFile:
+    """A statistic, the file of the events or the injections, and any table of the events."""
+
+    statistic: str
+    file: InputFile
+    event_table: InputFile | None = None
+
+
+@dataclass(frozen=True)
+class SelectedFit:
+    """A fit from the prior or, with a `refiner`, as one `member` of a survey."""
+
+    settings: FitSettings
+    selection: Selection
+    refiner: Refiner | None = None
+    member: int = 0
+
+
+def _loudness(statistic: str, values: np.ndarray) -> xr.DataArray:
+    return xr.DataArray(STATISTICS[statistic][0] * values, name="loudness")
+
+
+def _of_event_files(files: StatisticFile, events: xr.Dataset) -> xr.DataArray:
+    table, names = files.event_table and files.event_table.path, list(events["event"].values)
+    return _loudness(
+        files.statistic, event_statistic(files.statistic, files.file.path, table, names)
+    )
+
+
+def _of_injection_file(files: StatisticFile) -> xr.DataArray:
+    return _loudness(files.statistic, injection_statistic(files.statistic, files.file.path))
+
+
+def _of_simulation(node: str, tree: xr.DataTree) -> xr.DataArray:
+    return _loudness("snr", tree[node]["snr"].values)
+
+
+def _ladder(settings: tuple[Thresholds, Thresholds], events: xr.DataArray) -> xr.Dataset:
+    """The rungs, and the events above each threshold of the subsets, as text for the driver."""
+    thresholds, of_subsets = settings
+    thresholds.counts(events.values, "event")
+    counts = [int((events > level).sum()) for level in of_subsets.levels]
+    return xr.Dataset({"plan": json.dumps([ladder(events.values, thresholds.levels), counts])})
+
+
+def _tables(columns: tuple[str, ...], selection: Selection, data: tuple) -> tuple[Any, Any]:
+    """The selected events and injections of `data`, and the loudness of their rows."""
+    loudness = data[2].values, data[3].values
+    events, found, share = selection.rows(*loudness)
+    if not found.any():
+        raise InputError(f"no injection passes the threshold {abs(selection.level):g}")
+    tables = selected_tables(columns, *data[:2], events, found)
+    tables[1].attrs["total_generated"] *= share
+    return tables, (loudness[0][events], loudness[1][found])
+
+
+def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
+    settings = fit.settings
+    if fit.refiner:
+        settings = replace(settings, sampler=FromSurvey(fit.refiner, inputs[4].load(), fit.member))
+    tables, _ = _tables(settings.model.columns, fit.selection, inputs)
+    try:
+        return sample_population(settings, *tables, checkpoint=checkpoint)
+    except InputError as error:
+        if not isinstance(error.__cause__, NoSupportError):
+            raise
+        # A cut out of reach is one of this study's findings, and must not cost the others.
+        verdict = {"converged": False, "problems": str(error)}
+        return xr.DataTree.from_dict(
+            {"diagnostics": labelled(fit_glossary(settings.model), verdict)}
+        )
+
+
+def _survey(settings: tuple[Inference, tuple[float, ...]], *inputs: Any) -> xr.Dataset:
+    inference, levels = settings
+    tables, loudness = _tables(inference.model.columns, Selection(levels[0]), inputs)
+    return survey_rung(inference, levels, tables, loudness, inputs[4].load())
+
+
+def _view(settings: tuple[View, Selection], *inputs: Any) -> xr.DataTree:
+    (view, selection), fit = settings, inputs[4]
+    if "posterior" not in fit.children:
+        return xr.DataTree()
+    return view.of_fit(fit, *_tables(view.model.columns, selection, inputs)[0])
+
+
+def _need(
+    settings: tuple[InjectionNeed, dict[str, float] | None], injections: Source, *inputs: Any
+) -> xr.Dataset:
+    """At the true population or, without one, at the best draw of the largest catalog."""
+    (need, point), (events, found, *fits), share = settings, inputs, FILTERED_SHARE
+    if point is None:
+        fit = next((fit for fit in fits if "posterior" in fit.children), None)
+        if fit is None:
+            raise InputError(str(fits[-1]["diagnostics"]["problems"].values))
+        best = fit["sample_stats"]["ln_likelihood"].values.argmax()
+        point = {name: draws[best] for name, draws in flat_values(fit["posterior"]).items()}
+    else:
+        share = float(injections["summary"]["best_case_pass_fraction"])
+    table = as_tables(need.model.columns, xr.Dataset(), injections)[1]
+    return need.table(point, table, (events.values, found.values), share)
+
+
+def _summarise(
+    settings: tuple[ThresholdSummary, dict[str, float] | None],
+    need: xr.Dataset,
+    *trees: xr.DataTree,
+) -> xr.DataTree:
+    (summary, truth), count = settings, len(settings[0].thresholds.values)
+    if truth:
+        *trees, catalog = trees  # type: ignore[assignment]
+        truth = truth | {"rate": float(catalog["summary"]["true_rate"])}
+    tree = summary.tree(need, trees[:count], trees[count : 2 * count], trees[2 * count :], truth)
+    if truth:
+        about = catalog["summary"].to_dataset().load().drop_vars("event_count")
+        tree["summary"] = tree["summary"].to_dataset().merge(about)
+    return tree
+
+
+EVENT_LOUDNESS = TaskType("event_loudness", 1, _of_event_files, lazy_inputs=True)
+INJECTION_LOUDNESS = TaskType("injection_loudness", 1, _of_injection_file)
+SIMULATED_LOUDNESS = TaskType("simulated_loudness", 1, _of_simulation, lazy_inputs=True)
+LADDER = TaskType("ladder", 1, _ladder)
+SELECTED_FIT = TaskType("selected_fit", 1, _fit, resource="gpu", resumable=True, lazy_inputs=True)
+RUNG_SURVEY = TaskType("rung_survey", 1, _survey, resource="gpu", lazy_inputs=True)
+THRESHOLD_VIEW = TaskType("threshold_view", 1, _view, resource="gpu", lazy_inputs=True)
+INJECTION_NEED = TaskType("injection_need", 1, _need, lazy_inputs=True)
+THRESHOLD = TaskType("threshold", 1, _summarise, lazy_inputs=True)
