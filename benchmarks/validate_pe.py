@@ -30,7 +30,8 @@ def pp(_):
             worst = PARAMETERS[stats.kstest(ranks, "uniform", axis=1).pvalue.argmin()]
             print(
                 f"{len(tables)} events, {time.process_time():.0f} CPU-s: p of ranks and coverage "
-                f"{pp_p_values(ranks)[1:]}, narrowed {pp_p_values(narrowed)[1:]}; least uniform: {worst}",
+                f"{pp_p_values(ranks)[1:]}, narrowed {pp_p_values(narrowed)[1:]}; "
+                f"least uniform: {worst}",
                 flush=True,
             )
 

@@ -38,7 +38,7 @@ def main(composed: DictConfig | list[DictConfig]) -> None:
 
 
 def with_implied_choices(arguments: list[str]) -> list[str]:
-    """Without a `study`, files are fitted; without files or a `scale`, thresholds are the demo's."""
+    """Without a `study`, files are fitted. Without files, the default is the demo."""
     places = [index for index, text in enumerate(arguments) if re.match(r"[+~]*[\w./]+=", text)]
     given = dict(arguments[index].lstrip("+~").split("=", 1) for index in places)
     implied = []

@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 import numpy as np
 import pytest
@@ -14,6 +17,11 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 # Actors and commands must find the tests' own tasks, whatever the working directory.
 os.environ["PYTHONPATH"] = str(ROOT)
+# Commands would each compile the same kernels. pytest's workers inherit the first process's folder.
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = kernels = tempfile.mkdtemp(prefix="gwsweep-kernels-")
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    atexit.register(shutil.rmtree, kernels, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

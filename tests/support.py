@@ -7,10 +7,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 from omegaconf import OmegaConf
+from scipy import special
 
 from experiments.catalogs import event_catalog, injection_set
 from experiments.config import ModelConfig
-from experiments.population import Priors
+from experiments.population import Likelihood, Priors
 from experiments.studies.settings import build_model
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -38,6 +39,8 @@ MODEL, PRIORS, RANGES, TRUTH = (
 #: A population wide enough to cover the whole prior.
 INJECTED = TRUTH | {"alpha": 1.5, "mpp": 20, "sigpp": 15, "lam": 0.2, "mmin": 2, "mmax": 100}
 INJECTED |= {"delta_m": 0, "mu_chi": 0.4, "sigma_chi": 0.065, "xi_spin": 0.5, "lamb": -1}
+#: Overrides that leave two free parameters.
+FIXED = [f"model.priors.{name}={TRUTH[name]}" for name in TRUTH if name not in ("alpha", "lamb")]
 
 
 def prior_points(seed, size, preset="power_law_peak"):
@@ -54,6 +57,19 @@ def prior_point(seed, preset="power_law_peak"):
 def only_free(*names):
     """Priors that fix every other parameter at the simulated truth."""
     return TRUTH | {name: RANGES[name] for name in names}
+
+
+def by_quadrature(events, injections, limit=1):
+    """ln Z and the posterior's means and widths of alpha, lamb and the rate, on a grid."""
+    unit = np.stack(np.meshgrid(*[(np.arange(96) + 0.5) / 96] * 2), -1).reshape(-1, 2)
+    points = Priors.parse(MODEL, only_free("alpha", "lamb")).points(unit)
+    estimate = Likelihood(MODEL, events, injections)(points)
+    ln_weights = np.where(estimate.variance < limit, estimate.ln_likelihood, -np.inf)
+    count, weights = events.sizes["event"], special.softmax(ln_weights)
+    values = np.array([points["alpha"], points["lamb"], count / estimate.sensitive_volume_time])
+    means = values @ weights
+    widths = np.sqrt(values**2 @ weights * [1, 1, 1 + 1 / count] - means**2)
+    return special.logsumexp(ln_weights) - np.log(len(unit)), means, widths
 
 
 def event_arrays(events):

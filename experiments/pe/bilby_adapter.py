@@ -130,15 +130,20 @@ def _sampled_priors(
     if average.over_phase:
         # A quarter turn of psi only flips the sign, as one of the phase does.
         sampled["psi"] = kinds.Uniform(0, np.pi / 2, boundary="periodic")
+    return sampled, _detector_frame(event, priors, sampled)
+
+
+def _detector_frame(event: Event, priors: EventPriors, sampled: Any) -> dict[str, Any]:
+    """Walk in the delay between two detectors and the arrival at one, which the data measure."""
     if len(names := event.network.names) == 1:
-        return sampled, {}
-    # The delay between two detectors and the arrival at one are what the data measure.
+        return {}
+    kinds = quiet_bilby().core.prior
     del sampled["ra"], sampled["dec"], sampled["geocent_time"]
     arrival = priors.time + event.network.delays(event.near_reference())[0, 0]
     sampled[f"{names[0]}_time"] = kinds.Uniform(arrival - TIME_REACH, arrival + TIME_REACH)
     sampled["zenith"] = kinds.Sine()
     sampled["azimuth"] = kinds.Uniform(0, 2 * np.pi, boundary="periodic")
-    return sampled, {"reference_frame": list(names[:2]), "time_reference": names[0]}
+    return {"reference_frame": list(names[:2]), "time_reference": names[0]}
 
 
 def bilby_priors(priors: EventPriors) -> Any:

@@ -82,7 +82,7 @@ class Priors:
         return np.column_stack(columns)
 
     def railing(self, model: Model, unit: np.ndarray) -> str:
-        """The ends of ranges at which equal-weight draws pile up, but for the model's own limits."""
+        """The ends at which equal-weight draws pile up, but for the model's own limits."""
         free, ends = [entry for entry in self.ranges if entry[1] != entry[2]], []
         for (name, low, high), shares in zip(free, unit.T, strict=True):
             parameter = model.parameters[name]

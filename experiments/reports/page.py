@@ -20,8 +20,8 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc; }
 .answer { font-size: 1.2rem; }
 .caveats { background: #fdf0e6; border-left: 4px solid #c43c39; padding: .6rem 1rem .6rem 2rem; }
-pre { background: #f5f5f5; padding: .8rem; font-size: .82rem; overflow-x: auto; }
-pre.command { white-space: pre-wrap; }
+pre { background: #f5f5f5; padding: .8rem; font-size: .8rem; overflow-x: auto; }
+@media (min-width: 60rem) { pre { white-space: pre-wrap; } }
 figure { margin: 2rem 0; } img { max-width: 100%; } figcaption { color: #555; font-size: .9rem; }
 .wide { overflow-x: auto; } table { border-collapse: collapse; font-size: .88rem; }
 th, td { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0;
@@ -47,12 +47,7 @@ def page(tree: xr.DataTree, answers: Sequence[Answer], figures: Sequence[tuple[P
     if any((status == "failed").any() for status in statuses):
         parts.append(_warnings(["Some cells FAILED, and are missing here. study=status says why."]))
     for answer in answers:
-        text = (
-            answer.headline[0].upper() + answer.headline[1:]
-            if answer.headline[:3] != "ln "
-            else answer.headline
-        )
-        parts += [_heading(answer.cell), f'<p class="answer">{escape(text)}.</p>']
+        parts += [_heading(answer.cell), f'<p class="answer">{_sentence(answer.headline)}</p>']
         parts += [
             _warnings(caveats(answer.cell)),
             "" if brief else f"<pre>{escape(answer.table)}</pre>",
@@ -74,6 +69,10 @@ def page(tree: xr.DataTree, answers: Sequence[Answer], figures: Sequence[tuple[P
         + "\n".join(filter(None, parts))
         + "\n</body></html>\n"
     )
+
+
+def _sentence(line: str) -> str:
+    return escape(line if line.startswith("ln ") else line[:1].upper() + line[1:]) + "."
 
 
 def _heading(cell: ResultCell) -> str:
@@ -98,7 +97,8 @@ def _table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     def row(tag: str, values: Iterable[object]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(_text(v))}</{tag}>" for v in values) + "</tr>"
 
-    return f'<div class="wide"><table>{row("th", heads)}{"".join(row("td", r) for r in rows)}</table></div>'
+    body = "".join(row("td", values) for values in rows)
+    return f'<div class="wide"><table>{row("th", heads)}{body}</table></div>'
 
 
 def _text(value: object) -> str:
@@ -136,9 +136,12 @@ def _provenance(tree: xr.DataTree) -> str:
     )
     swept = ["-m"] * ('"swept"' in tree.attrs["config"])
     command = shlex.join(["python", "-m", "experiments", *swept, *overrides])
+    folded = {
+        "Versions": _table(("library", "version"), versions.items()),
+        "Config": f"<pre>{escape(json.dumps(config, indent=2))}</pre>",
+    }
     return (
-        f'<pre class="command">{escape(command)}</pre>'
+        f"<pre>{escape(command)}</pre>"
         + (_table(("input file", "SHA-256"), hashes.items()) if hashes else "")
-        + f"<details><summary>Versions</summary>{_table(('library', 'version'), versions.items())}</details>"
-        + f"<details><summary>Config</summary><pre>{escape(json.dumps(config, indent=2))}</pre></details>"
+        + "".join(f"<details><summary>{k}</summary>{v}</details>" for k, v in folded.items())
     )

@@ -102,7 +102,7 @@ def corner_plot(tree: xr.DataTree, event: int) -> Figure:
 
 
 def pp_plot(ranks: xr.Dataset, dim: str) -> Figure:
-    """For each parameter, the share along `dim` of truths that lie below each posterior quantile."""
+    """For each parameter, the share of truths that lie below each posterior quantile."""
     count = ranks.sizes[dim]
     figure = new_figure(7, 5)
     axes, levels = figure.subplots(), np.linspace(0, 1, 201)

@@ -44,7 +44,7 @@ def close_in(
     ln_weights: np.ndarray,
     rng: np.random.Generator,
 ) -> Pool:
-    """Narrow down from the weighted points of a wider posterior, until every member's is covered."""
+    """Narrow down from a wider posterior's weighted points, until every member's is covered."""
     size = 64 * max(-(-_CLOSING_CALLS * target.dimensions // 64), 4)
     first, least = (
         fit_mixture(rng, _probits(start), ln_weights),

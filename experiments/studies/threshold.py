@@ -25,6 +25,13 @@ from orchestrator import Runner, Task
 
 # Enough to start the next rung from, or to draw one subset's intervals.
 _ROUGH_SAMPLES = 500
+_ZETAS = {
+    "zeta_redshift": "zeta z",
+    "zeta_mass_1": "zeta m1",
+    "zeta_mass_ratio": "zeta q",
+    "zeta_spin": "zeta a",
+    "zeta_tilt": "zeta cos",
+}
 
 
 @dataclass(frozen=True)
@@ -165,48 +172,39 @@ def headline(scalars: dict[str, Any]) -> str:
 
 
 def table(tree: xr.DataTree) -> str:
-    """Tables 1 and 2 of the paper, and the recommendation."""
+    """The recommendation, and Tables 1 and 2 of the paper."""
     summary, fits = (tree[name].to_dataset().load() for name in ("summary", "diagnostics"))
     dim = str(summary["acceptable"].dims[0])
     zetas = [name for name in _ZETAS if name in summary]
-    heads = [
-        dim[:3].upper(),
-        "events",
-        *map(_ZETAS.get, zetas),
-        "V 5%",
-        "V 95%",
-        "E [bit]",
-        "at cut",
+    columns = {
+        dim[:3].upper(): (summary[dim], "g"),
+        "events": (summary["event_count"], ".0f"),
+        **{_ZETAS[name]: (summary[name], ".2f") for name in zetas},
+        "V 5%": (summary["variance"][:, 0], ".2f"),
+        "V 95%": (summary["variance"][:, -1], ".2f"),
+        "E [bit]": (fits["error_statistic"], ".3f"),
+        "at cut": (fits["cut_edge_fraction"], ".0%"),
+        "inj V<1": (summary["min_injections"][:, 0], ".1e"),
+        "inj V<4": (summary["min_injections"][:, 1], ".1e"),
+    }
+    cells = [
+        [head, *("-" if isnan(x) else format(x, style) for x in values.values)]
+        for head, (values, style) in columns.items()
     ]
-    lines = ["".join(f"{head:>9}" for head in (*heads, "inj V<1", "inj V<4"))]
-    for value in summary[dim].values:
-        row, own = summary.sel({dim: value}), fits.sel({dim: value})
-        numbers = [*(row[name] for name in zetas), *row["variance"][::2], own["error_statistic"]]
-        cells = [f"{value:g}", str(int(row["event_count"])), *(f"{float(x):.2f}" for x in numbers)]
-        cells.append(f"{float(own['cut_edge_fraction']):.0%}")
-        cells += [f"{count:.1e}" for count in row["min_injections"].values]
-        lines.append("".join(f"{c:>9}" for c in cells) + "  NOT CONVERGED" * (not own["converged"]))
-    lines.append(
-        f"zeta: a 90% band's typical width, over that at {float(summary['reference_threshold']):g}. "
-        "V: the variance of ln L.\nE: the information lost to it. at cut: the posterior within 10% "
-        "of the cut. inj: injections needed."
-    )
+    cells = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+    lines = [*_advice(summary, fits, dim, zetas), "", *map("  ".join, zip(*cells, strict=True)), ""]
+    lines += [
+        f"zeta: a 90% band's typical width over that at {summary['reference_threshold'].item():g}.",
+        "V: the Monte Carlo variance of ln L. E: the information lost to it.",
+        "at cut: the posterior that a 10% tighter cut would remove. inj: the injections needed.",
+    ]
     if summary.sizes[dim] > 1:
         lines.append(
-            f"The injections needed for V < 1 go as the threshold to the power "
+            f"Those for V < 1 go as the threshold to the power "
             f"{float(summary['min_injections_exponent'][0]):.2f}; the counts predict "
             f"{float(summary['predicted_exponent']):.2f}."
         )
-    return "\n".join([*lines, *_advice(summary, fits, dim, zetas)])
-
-
-_ZETAS = {
-    "zeta_redshift": "zeta z",
-    "zeta_mass_1": "zeta m1",
-    "zeta_mass_ratio": "zeta q",
-    "zeta_spin": "zeta a",
-    "zeta_tilt": "zeta cos",
-}
+    return "\n".join(lines)
 
 
 def _advice(summary: xr.Dataset, fits: xr.Dataset, dim: str, zetas: list[str]) -> list[str]:
@@ -215,7 +213,7 @@ def _advice(summary: xr.Dataset, fits: xr.Dataset, dim: str, zetas: list[str]) -
         row = summary.sel({dim: value})
         if row["acceptable"]:
             costs = [float(row[name]) for name in zetas if isfinite(row[name])]
-            cost = f"bands {min(costs):.1f} to {max(costs):.1f} times as wide" if costs else ""
+            cost = f"a zeta of {min(costs):.1f} to {max(costs):.1f}" if costs else "some precision"
             cost = "nothing in precision" if value == summary["reference_threshold"] else cost
             return [
                 f"Use {value:g}, which keeps {int(row['event_count'])} events and costs {cost}.",

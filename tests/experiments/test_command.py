@@ -11,8 +11,8 @@ import pytest
 import xarray as xr
 
 import storage
-from experiments.population.recovery import joint_credible_level
 from tests.support import (
+    FIXED,
     ROOT,
     TRUTH,
     event_arrays,
@@ -21,14 +21,20 @@ from tests.support import (
     write_hdf5,
 )
 
-FIXED = [f"model.priors.{name}={TRUTH[name]}" for name in TRUTH if name not in ("alpha", "lamb")]
 QUICK = [
     "data.events=events.h5",
     "data.injections=found.h5",
     "sampler.effective_samples=2500",
     *FIXED,
 ]
-SWEEP = ["-m", *QUICK, "cut=effective_samples,variance", "seed=1,2", "name=cuts"]
+SWEEP = [
+    "-m",
+    *QUICK,
+    "cut=effective_samples,variance",
+    "seed=1,2",
+    "name=cuts",
+    "report.figures=true",
+]
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +148,8 @@ def test_the_standard_stack_agrees_with_the_default(folder, sweep):
         (["-m", "model.priors.mmax=[30,100],[30,150]"], "model.priors.mmax = [30, 150]"),
         (["-m", "store=a.zarr,b.zarr"], "store cannot be swept"),
         (["cluster.max_actors=0"], "cluster.max_actors must be at least 1"),
+        (["threshold.levels=[9,11]"], "the threshold 9 is below snr.threshold=11"),
+        (["scale=paper"], "set detectors.ligo and detectors.virgo"),
         (["study=status"], "there is no store at"),
     ],
 )
@@ -161,10 +169,17 @@ def test_the_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatc
         wheel.extractall(site)
     monkeypatch.setenv("PYTHONPATH", str(site))
     assert str(site / "conf") in run_command(tmp_path, "--info", "searchpath").stdout
-    result = run_command(tmp_path)
+    # The whole demo would take minutes.
+    smaller = "catalog.size=30", "pe.samples=300", "injections.draws=400000", "report.figures=true"
+    result = run_command(tmp_path, *smaller, *FIXED, "sampler.effective_samples=300")
     assert result.returncode == 0, result.stderr
 
     tree = storage.open_results(tmp_path / "results.zarr")
-    assert "approximate PE" in result.stdout
-    truth = TRUTH | {"rate": float(tree["summary"]["true_rate"])}
-    assert joint_credible_level(tree["posterior"], truth) < 0.99
+    summary = tree["summary"].to_dataset()
+    assert summary["snr_threshold"].values.tolist() == [11, 13, 15]
+    assert (summary["truth_credible_level"] < 0.99).all()
+    assert summary["true_value"].sel(parameter="alpha") == TRUTH["alpha"]
+    assert tree["subsets/posterior"]["alpha"].sizes["subset"] == 1
+    (page,) = tmp_path.glob("results.zarr/reports/*/report.html")
+    assert "PE was approximate" in page.read_text()
+    assert page.read_text().count('src="data:') == len(list(page.parent.glob("*.pdf"))) == 11

@@ -28,7 +28,7 @@ _GLOSSARY: Glossary = {
     "event_count": "events that pass the threshold",
     "found_injections": "injections that pass the threshold",
     "total_generated": "injections made, found or not",
-    "min_injections": "fewest injections for which no resampling has a selection variance above the limit",
+    "min_injections": "fewest injections whose selection variance never exceeds the limit",
     "min_injections_extrapolated": "whether min_injections exceeds total_generated",
     "min_injections_exponent": "power of the threshold that min_injections follows",
     "min_injections_fit": "the power law fitted to min_injections",

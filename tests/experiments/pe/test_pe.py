@@ -209,33 +209,40 @@ def test_higher_modes_are_refused_by_name(event):
         analyse(higher, FIXED_PRIORS, QUICK, (0, 0))
 
 
-def test_bilby_samples_the_same_likelihood(event, monkeypatch):
-    """With two parameters free, so that dynesty is quick and a grid is the truth."""
+@pytest.mark.parametrize("walk", ["bilby", "subspace"])
+def test_bilby_samples_the_same_likelihood(event, monkeypatch, walk):
+    """With only psi left to dynesty, so that a grid is the truth."""
 
-    def two_free(priors):
-        free, whole = ("luminosity_distance", "psi"), bilby_priors(priors)
+    def three_free(priors):
+        free, whole = ("luminosity_distance", "psi", "phase"), bilby_priors(priors)
         values = {name: event.reference[name] for name in PARAMETERS if name not in free}
         fixed = {name: bilby.core.prior.Uniform(x, x + 1e-6) for name, x in values.items()}
         return bilby.core.prior.PriorDict(fixed | {name: whole[name] for name in free})
 
-    monkeypatch.setattr("experiments.pe.bilby_adapter.bilby_priors", two_free)
+    monkeypatch.setattr("experiments.pe.bilby_adapter.bilby_priors", three_free)
+    monkeypatch.setattr("experiments.pe.bilby_adapter._detector_frame", lambda *_: {})
     priors, rng = EventPriors.about(event.reference), np.random.default_rng(0)
-    posterior = BilbyPe(300, 50, 4, epsilon=0.5).sample(event, priors, 0, rng)
+    posterior = BilbyPe(300, 50, 4, 0.5, walk).sample(event, priors, 0, rng)
     assert likelihood_error(event, posterior, rng) < 0.05
 
-    # At one psi, ln L is a / D - b / D^2.
-    distances, ln_means = np.linspace(*priors.luminosity_distance, 2000), []
-    for psi in np.arange(64) * np.pi / 64:
-        near, far = (
-            event.ln_likelihood(event.near_reference(psi=psi, luminosity_distance=d))[0]
-            for d in (1, 2)
+    # At one psi, ln L is |a| cos(2 phase + c) / D - b / D^2.
+    distances, terms = np.linspace(*priors.luminosity_distance, 2000), []
+    for psi in np.arange(48) * np.pi / 48:
+        first, second, third = (
+            event.ln_likelihood(event.near_reference(psi=psi, phase=phase, luminosity_distance=1))[
+                0
+            ]
+            for phase in (0, np.pi / 4, np.pi / 2)
         )
-        curvature = 2 * (2 * far - near)
-        ln_means.append(
-            special.logsumexp((near + curvature) / distances - curvature / distances**2)
-        )
-    expected = special.logsumexp(ln_means) - np.log(64 * 2000)
+        curvature = -(first + third) / 2
+        fits = np.hypot(first + curvature, second + curvature) / distances
+        terms.append(np.log(special.i0e(fits)) + fits - curvature / distances**2)
+    expected = special.logsumexp(terms) - np.log(48 * 2000)
     assert posterior.ln_evidence == pytest.approx(expected, abs=3.5 * posterior.ln_evidence_error)
+    mean = special.softmax(terms).sum(axis=0) @ distances
+    assert posterior.weights @ posterior.samples["luminosity_distance"] == pytest.approx(
+        mean, rel=0.03
+    )
 
 
 @given(st.integers(0, 10**6), st.integers(1, 80))

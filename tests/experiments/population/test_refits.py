@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import stats
 
 from experiments.errors import InputError
 from experiments.population import FitSettings, Likelihood, Priors, VarianceCut, combine
@@ -22,7 +22,7 @@ from experiments.population.shared_pool import Inference, draw_common, survey_ca
 from experiments.sampling import AdaptiveSampler
 from experiments.sampling.refine import Refiner
 from experiments.studies.resampling import REFIT, SURVEY
-from tests.support import MODEL, TRUTH, duplicated, only_free, prior_points, timed
+from tests.support import MODEL, TRUTH, by_quadrature, duplicated, only_free, prior_points, timed
 
 SEGMENTS = 8
 PRIORS = Priors.parse(MODEL, only_free("alpha", "lamb"))
@@ -50,19 +50,6 @@ def surveyed(data, original):
 def refit(data, surveyed, index, method="bootstrap", *common):
     settings = Refit(INFERENCE, Realization(method, index), Refiner(500), 1000)
     return refit_catalog(settings, *data, surveyed, *common)
-
-
-def by_quadrature(events, injections):
-    """ln Z and the posterior's means and widths of alpha, lamb and the rate, on a grid."""
-    unit = np.stack(np.meshgrid(*[(np.arange(96) + 0.5) / 96] * 2), -1).reshape(-1, 2)
-    points = PRIORS.points(unit)
-    estimate = Likelihood(MODEL, events, injections)(points)
-    ln_weights = np.where(estimate.variance < 1, estimate.ln_likelihood, -np.inf)
-    count, weights = events.sizes["event"], special.softmax(ln_weights)
-    values = np.array([points["alpha"], points["lamb"], count / estimate.sensitive_volume_time])
-    means = values @ weights
-    widths = np.sqrt(values**2 @ weights * [1, 1, 1 + 1 / count] - means**2)
-    return special.logsumexp(ln_weights) - np.log(len(unit)), means, widths
 
 
 @given(st.integers(0, 10**6))
@@ -206,7 +193,7 @@ def test_peaks_are_local_maxima():
 def test_golden_numbers(data, surveyed):
     """See test_golden.py."""
     mean = float(refit(data, surveyed, 0)["draws"][0].mean())
-    assert (SURVEY.version, REFIT.version, mean) == (1, 1, pytest.approx(3.674, abs=2e-3))
+    assert (SURVEY.version, REFIT.version, mean) == (1, 2, pytest.approx(3.674, abs=2e-3))
 
 
 def test_rates_follow_their_gamma_distribution(data, surveyed):

@@ -157,6 +157,19 @@ def test_dynesty_resumes_and_counts_the_volume_that_the_cut_removes():
     assert mean == pytest.approx(0.1 - 0.01 * np.sqrt(2 / np.pi), abs=0.0012)
 
 
+def test_dynestys_walks_mix_on_curved_ridges():
+    """Walks that do not would leave ln Z too high by over 1."""
+    widths = np.geomspace(0.02, 0.12, 14)
+
+    def ln_likelihood(unit):
+        offsets = unit - 0.5
+        offsets[:, :2] -= 8 * offsets[:, -2:] ** 2 - 0.3
+        return np.sum(-((offsets / widths) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * widths), axis=1)
+
+    posterior = DynestySampler(300).sample(Known(14, ln_likelihood), np.random.default_rng(0))
+    assert abs(posterior.ln_evidence) < 2.5 * posterior.ln_evidence_error < 1
+
+
 @pytest.mark.parametrize("shape", [0.2, 0.9])
 def test_pareto_k_recovers_a_known_tail(shape):
     weights = stats.genpareto(shape).rvs(200_000, random_state=0)

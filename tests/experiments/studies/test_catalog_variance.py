@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import storage
-from tests.support import TRUTH, event_arrays, injection_arrays, run_command, timed, write_hdf5
+from tests.support import FIXED, event_arrays, injection_arrays, run_command, timed, write_hdf5
 
-FIXED = [f"model.priors.{name}={TRUTH[name]}" for name in TRUTH if name not in ("alpha", "lamb")]
 QUICK = [
     "study=catalog_variance",
     "data.events=events.h5",
@@ -40,7 +39,7 @@ def figures(result):
 
 
 def test_a_sweep_stores_every_realization_and_extends(folder):
-    result = run_command(folder, "-m", *QUICK, "bootstrap.segments=6,30")
+    result = run_command(folder, "-m", *QUICK, "bootstrap.segments=6,30", "report.figures=true")
     assert result.returncode == 0, result.stderr
     assert {
         "segments",
@@ -73,9 +72,7 @@ def test_the_jackknife_names_events_and_its_figures_can_be_redrawn(folder):
     result = run_command(folder, *QUICK, "bootstrap.method=jackknife", "name=jack")
     assert result.returncode == 0, result.stderr
     assert re.search(r"alpha .* without segment \d \(GW\$", result.stdout)
-    for path in folder.glob("results.zarr/reports/*/*.pdf"):
-        path.unlink()
-    redrawn = run_command(folder, "study=report", "name=jack")
+    redrawn = run_command(folder, "study=report", "name=jack", "report.figures=true")
     assert figures(redrawn) == {"timeline", "jackknife", "influence", "peaks"}
 
 

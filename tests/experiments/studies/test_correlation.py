@@ -12,7 +12,7 @@ from tests.support import run_command
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("correlation")
-    result = run_command(folder, "study=correlation", "name=paper")
+    result = run_command(folder, "study=correlation", "name=paper", "report.figures=true")
     assert result.returncode == 0, result.stderr
     return folder
 

@@ -26,7 +26,7 @@ def run(folder, *arguments):
 
 
 def test_more_draws_compute_only_the_new_shards(folder):
-    fewer, _ = run(folder, "study=injections", "injections.draws=1000000")
+    fewer, _ = run(folder, "study=injections", "injections.draws=1000000", "report.figures=true")
     more, result = run(folder, "study=injections", "injections.draws=1100000")
     # The new shard, the join and the gather.
     assert "2 cached, 3 computed" in result.stderr
@@ -72,6 +72,7 @@ def test_events_are_analysed_on_their_own_strain(folder):
 
     fit = run_command(
         folder,
+        "study=fit",
         *quick[1:],
         "model=threshold_paper",
         "catalog.size=3",
