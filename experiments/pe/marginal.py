@@ -4,8 +4,6 @@ One waveform serves all of those, through matrix products. The average is an
 unbiased Monte Carlo estimate, so importance weights that use it stay exact.
 """
 
-from collections import deque
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -38,7 +36,7 @@ class MarginalLikelihood:
         self._heterodyne, self._priors, self._rng = heterodyne, priors, rng
         self._sky = SkyProposal.of(heterodyne, np.empty((0, 2, heterodyne.nodes.size)))
         self._places, self._calls, self._next_lesson = _FEWEST_PLACES, 0, _FIRST_LESSON
-        self._recent: deque[tuple[np.ndarray, ...]] = deque(maxlen=_RECENT_BATCHES)
+        self._recent: list[tuple[np.ndarray, ...]] = []
         overlaps = heterodyne.overlaps * _STRAIN_SCALE
         self._overlaps = jnp.asarray(np.concatenate([overlaps.real, overlaps.imag], -1), np.float32)
 
@@ -94,15 +92,22 @@ class MarginalLikelihood:
         """Adapt the draws to past waveforms, which leaves every later average unbiased."""
         self._recent.append(batch)
         self._calls += len(batch[0])
-        if self._calls < self._next_lesson:
+        if len(self._recent) < _RECENT_BATCHES:
             return
-        self._next_lesson *= 3
         ratios, ln_averages, effective = map(np.concatenate, zip(*self._recent, strict=True))
-        rows = resample(self._rng, capped(ln_averages, 8 * _LEARNED_WAVEFORMS), _LEARNED_WAVEFORMS)
-        self._sky = SkyProposal.of(self._heterodyne, ratios[rows])
-        efficiency, self._places = np.median(effective[rows]) / self._places, _FEWEST_PLACES
-        while self._places < _MOST_PLACES and efficiency * self._places < _FEWEST_EFFECTIVE_PLACES:
-            self._places *= 4
+        self._recent.clear()
+        ln_weights = capped(ln_averages, 8 * _LEARNED_WAVEFORMS)
+        if self._calls >= self._next_lesson:
+            self._next_lesson *= 3
+            rows = resample(self._rng, ln_weights, _LEARNED_WAVEFORMS)
+            self._sky = SkyProposal.of(self._heterodyne, ratios[rows])
+        elif self._next_lesson > _FIRST_LESSON:
+            typical = np.median(effective[resample(self._rng, ln_weights, 64)])
+            efficiency, self._places = typical / self._places, _FEWEST_PLACES
+            while (
+                self._places < _MOST_PLACES and efficiency * self._places < _FEWEST_EFFECTIVE_PLACES
+            ):
+                self._places *= 2
 
 
 @jax.jit

@@ -17,6 +17,7 @@ _TIME_STEP, _TIME_STEPS, _SKY_STEPS = 1e-3, 24, 48
 _SPLITS, _SPLIT_CELLS = 4, 3000
 # The proposal aims wide, and a share of it ignores the data.
 _LEVEL, _BLIND_SHARE = 0.7, 0.03
+_PSI_STEPS, _BLIND_PSI_SHARE = 24, 0.1
 _INCLINATIONS = (0.3, 1.0, np.pi / 2, np.pi - 1.0, np.pi - 0.3)
 
 
@@ -49,10 +50,45 @@ class SkyFrame:
 
 
 @dataclass(frozen=True, eq=False)
+class _Filters:
+    """Some waveforms' matched filters, in time steps of `step`.
+
+    `series` is (detector, time, polarisation, waveform), `powers` (detector, product, waveform).
+    """
+
+    series: np.ndarray
+    powers: np.ndarray
+    step: float
+
+    def rows_at(self, offsets: np.ndarray) -> np.ndarray:
+        return np.rint((offsets + TABLE_REACH) / self.step).astype(int)
+
+    def projections(self, frame: SkyFrame, unit: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The overlaps u and v of the signals at psi = 0 and pi/4 with the data, and uu, vv and uv.
+
+        The signal at any psi is a real blend of those two. Each is shaped (point, waveform).
+        """
+        sources, arrivals = frame.sources(unit, np.zeros(len(unit)))
+        arriving = self.series[np.arange(len(self.series)), self.rows_at(arrivals)]
+        first = frame.network.antenna_patterns(sources).astype(np.float32)
+        second = np.stack([first[..., 1], -first[..., 0]], -1)
+        flat = arriving.reshape(len(unit), -1, arriving.shape[-1])
+        u, v = (np.einsum("nk,nkw->nw", x.reshape(len(unit), -1), flat) for x in (first, second))
+        powers = self.powers.reshape(-1, self.powers.shape[-1])
+        uu, vv, both = (
+            pattern_products(x).reshape(len(unit), -1) @ powers
+            for x in (first, second, first + second)
+        )
+        floor = 1e-4 * (uu + vv) + 1e-30
+        return u, v, uu + floor, vv + floor, (both - uu - vv) / 2
+
+
+@dataclass(frozen=True, eq=False)
 class SkyProposal:
-    """Boxes that fill a `SkyFrame`, each with its share of the draws."""
+    """Boxes that fill a `SkyFrame`, each with its share of the draws, and guides to their psi."""
 
     frame: SkyFrame
+    guides: _Filters
     corners: np.ndarray
     sizes: np.ndarray
     shares: np.ndarray
@@ -74,7 +110,6 @@ class SkyProposal:
         ratios = heterodyne.ratios(variants | {"theta_jn": np.array(inclinations)})[0]
         ratios = np.concatenate([ratios, learned]) / np.abs(ratios).max()
         scale = heterodyne.norms.max()
-        # Shaped (detector, time, polarisation, waveform) and (detector, product, waveform).
         series = np.tensordot(heterodyne.overlaps, ratios.conj().T, 1) / np.sqrt(scale)
         series = series.astype(np.complex64)
         powers = np.tensordot(heterodyne.norms / scale, polarisation_powers(ratios).T, 1)
@@ -85,17 +120,14 @@ class SkyProposal:
         axes = np.linalg.qr(baseline[:, None], mode="complete")[0]
         frame = SkyFrame(event.network, heterodyne.centre, axes, int(order[0]))
 
-        def rows_at(offsets: np.ndarray) -> np.ndarray:
-            return np.rint((offsets + TABLE_REACH) / heterodyne.step).astype(int)
+        filters = _Filters(series, powers, heterodyne.step)
 
         def heights_at(unit: np.ndarray) -> np.ndarray:
-            sources, arrivals = frame.sources(unit, np.zeros(len(unit)))
-            arriving = series[np.arange(len(series)), rows_at(arrivals)]
-            return _fit_heights(event.network.antenna_patterns(sources), arriving, powers)
+            return _fit_heights(*filters.projections(frame, unit))
 
         steps = round(2 * _REACH / _TIME_STEP)
         middles = _REACH * (2 * (np.arange(steps) + 0.5) / steps - 1)
-        loudness = np.abs(series[order[0], rows_at(middles), :, 0] @ patterns[order[0]])
+        loudness = np.abs(series[order[0], filters.rows_at(middles), :, 0] @ patterns[order[0]])
         loudness *= np.abs(middles) < TIME_REACH + 0.03
         ranked = np.argsort(-loudness)
         sky = np.arange(_SKY_STEPS) / _SKY_STEPS
@@ -118,7 +150,9 @@ class SkyProposal:
         corners = np.vstack([corners, np.hstack([0 * others, 0 * others, others])])
         sizes = np.vstack([sizes, np.tile([1, 1, 1 / steps], (len(others), 1))])
         shares = np.append(shares, np.zeros(len(others))) + _BLIND_SHARE * sizes.prod(axis=1)
-        return cls(frame, corners, sizes, shares)
+        best = slice(-len(learned) or None, None)
+        guides = _Filters(series[..., best].copy(), powers[..., best].copy(), heterodyne.step)
+        return cls(frame, guides, corners, sizes, shares)
 
     @cached_property
     def _edges(self) -> np.ndarray:
@@ -131,29 +165,37 @@ class SkyProposal:
         boxes = np.searchsorted(self._edges, (np.arange(size) + rng.random()) / size)
         unit = self.corners[boxes] + self.sizes[boxes] * rng.random((size, 3))
         ratios = self.sizes[boxes].prod(axis=1) / self.shares[boxes] * _REACH / TIME_REACH
-        return *self.frame.sources(unit, rng.uniform(0, np.pi, size)), ratios
+        chances = _psi_chances(*self.guides.projections(self.frame, unit))
+        steps = np.sum(np.cumsum(chances, axis=1)[:, :-1] < rng.random((size, 1)), axis=1)
+        psi = np.pi / 2 * ((steps + rng.random(size)) / _PSI_STEPS + rng.integers(2, size=size))
+        return *self.frame.sources(unit, psi), ratios / _PSI_STEPS / chances[np.arange(size), steps]
 
 
-def _fit_heights(patterns: np.ndarray, arriving: np.ndarray, powers: np.ndarray) -> np.ndarray:
-    """ln L at the best amplitude, phase and psi, shaped (point, waveform).
-
-    The signal at any psi is a real blend of those at 0 and pi/4: an eigenproblem of size two.
-    """
-    first = patterns.astype(np.float32)
-    second = np.stack([first[..., 1], -first[..., 0]], -1)
-    flat = arriving.reshape(len(arriving), -1, arriving.shape[-1])
-    u, v = (np.einsum("nk,nkw->nw", each.reshape(len(each), -1), flat) for each in (first, second))
-    uu, vv, both = (
-        pattern_products(each).reshape(len(each), -1) @ powers.reshape(-1, powers.shape[-1])
-        for each in (first, second, first + second)
-    )
-    uv, total = (both - uu - vv) / 2, uu + vv + 1e-30
-    uu, vv = uu + 1e-4 * total, vv + 1e-4 * total
+def _fit_heights(
+    u: np.ndarray, v: np.ndarray, uu: np.ndarray, vv: np.ndarray, uv: np.ndarray
+) -> np.ndarray:
+    """ln L at the best amplitude, phase and psi: an eigenproblem of size two."""
     determinant, product = uu * vv - uv**2, u * v.conj()
     half = (vv * np.abs(u) ** 2 + uu * np.abs(v) ** 2 - 2 * uv * product.real) / (2 * determinant)
     squared_snr = half + np.sqrt(np.maximum(half**2 - product.imag**2 / determinant, 0))
     # A louder source may lie further away, where the prior has more room.
-    return (squared_snr + np.log(total)) / 2
+    return (squared_snr + np.log(uu + vv)) / 2
+
+
+def _psi_chances(
+    u: np.ndarray, v: np.ndarray, uu: np.ndarray, vv: np.ndarray, uv: np.ndarray
+) -> np.ndarray:
+    """Each point's chances for steps of psi over a quarter turn. Edge-on, few steps fit at all."""
+    turns = np.pi * (np.arange(_PSI_STEPS) + 0.5) / _PSI_STEPS
+    blends = np.array([np.cos(turns) ** 2, np.sin(turns) ** 2, np.sin(2 * turns)], np.float32).T
+    fits, norms = (
+        blends @ np.stack(terms, axis=1).astype(np.float32)
+        for terms in ((np.abs(u) ** 2, np.abs(v) ** 2, (u * v.conj()).real), (uu, vv, uv))
+    )
+    heights = _LEVEL / 2 * fits / norms
+    masses = np.exp(heights - heights.max(axis=(1, 2), keepdims=True)).sum(axis=2, dtype=float)
+    masses /= masses.sum(axis=1, keepdims=True)
+    return (1 - _BLIND_PSI_SHARE) * masses + _BLIND_PSI_SHARE / _PSI_STEPS
 
 
 def _shares(heights: np.ndarray, sizes: np.ndarray, level: float) -> np.ndarray:

@@ -69,7 +69,7 @@ def test_the_posterior_is_complete(event, analysis):
     assert posterior.weights @ (posterior.samples["psi"] < np.pi / 2) == pytest.approx(
         0.5, abs=0.08
     )
-    assert (STRAIN_PE.version, posterior.ln_evidence) == (1, pytest.approx(77.81, abs=0.15))
+    assert (STRAIN_PE.version, posterior.ln_evidence) == (2, pytest.approx(77.81, abs=0.15))
 
 
 def test_the_extrinsic_average_equals_brute_force(instrument):
