@@ -59,7 +59,7 @@ def extremes(_):
 
 
 def speed(store):
-    print(run_experiments("study=pe", "pe=fast", "catalog.size=20", "seed=11", f"store={store}"))
+    print(run_experiments("study=pe", "pe=fast", "catalog.size=20", "seed=12", f"store={store}"))
     diagnostics = storage.open_results(store)["diagnostics"]
     for name in ("seconds", "effective_samples", "likelihood_error", "widenings"):
         print(name, np.quantile(diagnostics[name], [0, 0.5, 1]).round(3))

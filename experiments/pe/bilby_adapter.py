@@ -192,6 +192,41 @@ def bilby_likelihood(event: Event, epsilon: float, **options: Any) -> Any:
         waveform_arguments=arguments,
     )
     fiducial = {name: event.reference[name] for name in PARAMETERS}
-    return gw.likelihood.RelativeBinningGravitationalWaveTransient(
+    return _with_whole_norm(gw.likelihood.RelativeBinningGravitationalWaveTransient)(
         detectors, generator, fiducial_parameters=fiducial, epsilon=epsilon, **options
     )
+
+
+def _with_whole_norm(binning: Any) -> Any:
+    """bilby leaves the square of the ratio's slope out of a waveform's norm.
+
+    Far from the reference, that makes false peaks which can outgrow the posterior's own.
+    """
+
+    class WholeNorm(binning):
+        def compute_summary_data(self) -> None:
+            super().compute_summary_data()
+            self.second_moments, starts = {}, self.bin_inds[:-1] - self.bin_inds[0]
+            rows = slice(self.bin_inds[0], self.bin_inds[-1])
+            middles = np.repeat(self.bin_centers, np.diff(self.bin_inds))
+            for detector in self.interferometers:
+                powers = np.abs(self.per_detector_fiducial_waveforms[detector.name][rows]) ** 2
+                powers *= 4 / detector.duration / detector.power_spectral_density_array[rows]
+                offsets = detector.frequency_array[rows] - middles
+                self.second_moments[detector.name] = np.add.reduceat(powers * offsets**2, starts)
+
+        def compute_waveform_ratio_per_interferometer(self, *args: Any, **named: Any) -> Any:
+            ratios = super().compute_waveform_ratio_per_interferometer(*args, **named)
+            self.slopes = ratios[1]
+            return ratios
+
+        def calculate_snrs(
+            self, waveform_polarizations: Any, interferometer: Any, **named: Any
+        ) -> Any:
+            snrs = super().calculate_snrs(waveform_polarizations, interferometer, **named)
+            snrs.optimal_snr_squared += (
+                self.second_moments[interferometer.name] @ np.abs(self.slopes) ** 2
+            )
+            return snrs
+
+    return WholeNorm

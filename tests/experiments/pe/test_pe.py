@@ -1,6 +1,7 @@
 """Parameter estimation, against bilby's likelihood, brute force and the priors."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import bilby
 import numpy as np
@@ -55,6 +56,24 @@ def test_samples_carry_bilbys_likelihood(event, analysis):
         assert samples["ln_likelihood"][row] == pytest.approx(
             binned.log_likelihood_ratio(point), abs=0.1
         )
+
+
+def test_relative_binning_has_no_false_peak_far_from_the_reference(instrument):
+    """bilby's own likelihood is about 50 here, above the true peak, and draws dynesty in."""
+    event = event_of(instrument, draw_source(301, chirp_mass=40.0), snr=12)
+    values = [9.2031, 0.9009, 0.6259, 0.0259, 0.7573, -0.3191, 3.9835, 5.3758, 0.5104, 1.0]
+    point = dict(
+        zip(PARAMETERS, [*values, 3.498, -0.7081, 2.7158, 0, 1368975617.9231], strict=True)
+    )
+    likelihood = bilby_likelihood(event, epsilon=0.1)
+    grid = product(np.geomspace(300, 5000, 12), np.linspace(0, np.pi, 12))
+    assert (
+        max(
+            likelihood.log_likelihood_ratio(point | {"luminosity_distance": d, "phase": phase})
+            for d, phase in grid
+        )
+        < 15
+    )
 
 
 def test_the_posterior_is_complete(event, analysis):
