@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /model: threshold_paper
+  - override /pe: fast
 
 study:
   kind: pe

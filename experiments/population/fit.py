@@ -111,9 +111,15 @@ def sample_population(
     stats = take(posterior.evaluation, rows).stats
     draws = settings.priors.points(posterior.unit[rows])
     draws["rate"] = rng.gamma(event_count, size=rows.size) / stats["sensitive_volume_time"]
-    diagnostics = error_statistics(likelihood, draws) | diagnostics_of(posterior, started)
+    diagnostics: dict[str, Any] = error_statistics(likelihood, draws) | diagnostics_of(
+        posterior, started
+    )
     diagnostics["railing"] = settings.priors.railing(settings.model, posterior.unit[rows])
-    nodes = {"posterior": draws, "sample_stats": stats, "diagnostics": diagnostics}
+    nodes: dict[str, Values] = {
+        "posterior": draws,
+        "sample_stats": stats,
+        "diagnostics": diagnostics,
+    }
     return xr.DataTree.from_dict(
         {name: _labelled(values, settings.model) for name, values in nodes.items()}
     )

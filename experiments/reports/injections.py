@@ -17,7 +17,7 @@ def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
     for cell in cells:
         figure, panels = panel_grid(len(_COLUMNS), 3, 2.7, 2.1)
         for axes, name in zip(panels, _COLUMNS, strict=True):
-            column = cell.tree["injections"][name][:_MOST_SHOWN]
+            column = cell.tree["injections"].to_dataset()[name][:_MOST_SHOWN]
             values, wide = column.values, name in ("mass_1", "snr")
             edges = (np.geomspace if wide else np.linspace)(values.min(), values.max(), _BINS + 1)
             axes.stairs(

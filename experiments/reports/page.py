@@ -44,7 +44,7 @@ def page(tree: xr.DataTree, answers: Sequence[Answer], figures: Sequence[tuple[P
     title, brief = escape(f"Run {tree.attrs['name']}"), len(answers) > _MOST_CELLS_IN_FULL
     statuses = [node["status"].values for node in tree.subtree if "status" in node.coords]
     parts = [f"<h1>{title}</h1>"]
-    if any((status == "failed").any() for status in statuses):
+    if any(np.any(status == "failed") for status in statuses):
         parts.append(_warnings(["Some cells FAILED, and are missing here. study=status says why."]))
     for answer in answers:
         parts += [_heading(answer.cell), f'<p class="answer">{_sentence(answer.headline)}</p>']

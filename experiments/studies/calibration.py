@@ -114,7 +114,7 @@ def headline(scalars: dict[str, Any]) -> str:
 
 def table(tree: xr.DataTree) -> str:
     """Each parameter's p-value."""
-    values = tree["summary"]["p_value"]
+    values = tree["summary"].to_dataset()["p_value"]
     pairs = zip(values["parameter"].values, values.values, strict=True)
     lines = [f"{'':12}{'p':>8}", *(f"{name:12}{value:8.3f}" for name, value in pairs)]
     largest = float(tree["truth"]["variance"].max())

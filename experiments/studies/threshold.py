@@ -208,7 +208,7 @@ def table(tree: xr.DataTree) -> str:
 
 
 def _advice(summary: xr.Dataset, fits: xr.Dataset, dim: str, zetas: list[str]) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for value in summary[dim].values:
         row = summary.sel({dim: value})
         if row["acceptable"]:

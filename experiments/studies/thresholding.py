@@ -48,7 +48,8 @@ def _loudness(statistic: str, values: np.ndarray) -> xr.DataArray:
 
 
 def _of_event_files(files: StatisticFile, events: xr.Dataset) -> xr.DataArray:
-    table, names = files.event_table and files.event_table.path, list(events["event"].values)
+    table = files.event_table.path if files.event_table else None
+    names = list(events["event"].values)
     return _loudness(
         files.statistic, event_statistic(files.statistic, files.file.path, table, names)
     )
@@ -59,7 +60,7 @@ def _of_injection_file(files: StatisticFile) -> xr.DataArray:
 
 
 def _of_simulation(node: str, tree: xr.DataTree) -> xr.DataArray:
-    return _loudness("snr", tree[node]["snr"].values)
+    return _loudness("snr", tree[node].to_dataset()["snr"].values)
 
 
 def _ladder(settings: tuple[Thresholds, Thresholds], events: xr.DataArray) -> xr.Dataset:
@@ -76,7 +77,7 @@ def _tables(columns: tuple[str, ...], selection: Selection, data: tuple) -> tupl
     events, found, share = selection.rows(*loudness)
     if not found.any():
         raise InputError(f"no injection passes the threshold {abs(selection.level):g}")
-    tables = selected_tables(columns, *data[:2], events, found)
+    tables = selected_tables(columns, data[0], data[1], events, found)
     tables[1].attrs["total_generated"] *= share
     return tables, (loudness[0][events], loudness[1][found])
 
@@ -85,9 +86,9 @@ def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
     settings = fit.settings
     if fit.refiner:
         settings = replace(settings, sampler=FromSurvey(fit.refiner, inputs[4].load(), fit.member))
-    tables, _ = _tables(settings.model.columns, fit.selection, inputs)
+    (events, injections), _ = _tables(settings.model.columns, fit.selection, inputs)
     try:
-        return sample_population(settings, *tables, checkpoint=checkpoint)
+        return sample_population(settings, events, injections, checkpoint)
     except InputError as error:
         if not isinstance(error.__cause__, NoSupportError):
             raise

@@ -26,7 +26,7 @@ class Ranges:
         if not 0 < len(entries) <= _MOST_RANGES:
             raise InputError(f"threshold.fractions must list 1 to {_MOST_RANGES} ranges")
         for entry in entries:
-            column, *ends = entry if isinstance(entry, list) and len(entry) == 3 else [None]
+            column, *ends = entry if isinstance(entry, list) and len(entry) == 3 else ["", 0, 0]
             numbers = all(isinstance(end, int | float) and isfinite(end) for end in ends)
             if column not in model.columns or not numbers or ends[0] >= ends[1]:
                 raise InputError(
@@ -51,8 +51,8 @@ class Ranges:
         table, rows = np.unique(model.as_table(points), axis=0, return_inverse=True)
         distinct, found = dict(zip(model.parameters, table.T, strict=True)), []
         for column, *ends in self.entries:
-            span = np.clip(ends, *model.component_of(column).span(column))
-            edges = (np.geomspace if column == "mass_1" else np.linspace)(*span, _NODES + 1)
+            low, high = np.clip(ends, *model.component_of(column).span(column))
+            edges = (np.geomspace if column == "mass_1" else np.linspace)(low, high, _NODES + 1)
             densities = marginal(model, column, (edges[1:] + edges[:-1]) / 2, distinct)
             found.append((densities @ np.diff(edges))[rows])
         return np.array(found)

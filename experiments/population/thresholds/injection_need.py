@@ -57,7 +57,8 @@ class InjectionNeed:
     ) -> xr.Dataset:
         """The needs at one hyperparameter point, given the events' and injections' loudness."""
         thresholds, total = self.thresholds, injections.attrs["total_generated"]
-        weights = self.model.density(injections, point) * np.exp(ln_sample_weights(injections))
+        columns = {name: injections[name].values for name in self.model.columns}
+        weights = self.model.density(columns, point) * np.exp(ln_sample_weights(injections))
         events, found = map(thresholds.counts, loudness, ("event", "injection"))
         least = []
         for value, level, count in zip(thresholds.values, thresholds.levels, events, strict=True):

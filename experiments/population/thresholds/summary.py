@@ -116,7 +116,8 @@ class ThresholdSummary:
 
     def _zetas(self, nodes: dict[str, xr.Dataset], reference: int) -> tuple[dict, dict]:
         """Zeta along each curve; and its median where the reference band is above zero."""
-        dim, curves, typical = self.thresholds.dimension, {}, {}
+        dim, curves = self.thresholds.dimension, {}
+        typical: dict[str, Any] = {}
         for name in (name for name in _ZETAS if name in nodes["curves"]):
             low, _, high = nodes["curves"][name].transpose("quantile", ...).values
             zeta = _relative(high - low, reference)

@@ -34,7 +34,7 @@ class View:
         """The nodes `curves`, `fractions` and `thinned`."""
         draws = flat_values(fit["posterior"])
         nodes = self.of_draws(draws, ("draw",))
-        selection = fit["sample_stats"]["variance_selection"].values.ravel()[:_DRAWS]
+        selection = flat_values(fit["sample_stats"])["variance_selection"][:_DRAWS]
         points = {name: values[:_DRAWS] for name, values in draws.items()}
         # Only the events' variance is wanted, which needs no more than a token injection.
         token, variances, samples = injections.isel(injection=[0]), [], []
