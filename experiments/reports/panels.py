@@ -73,7 +73,7 @@ def intervals(axes: Axes, x: Any, draws: np.ndarray, colours: Any, width: float 
     """The 50, 90 and 99% intervals and the median of each row of draws."""
     for share, alpha in ((0.99, 0.25), (0.9, 0.45), (0.5, 1)):
         ends = np.quantile(draws, [0.5 - share / 2, 0.5 + share / 2], axis=1, method="nearest")
-        axes.vlines(x, *ends, colours, linewidth=width, alpha=alpha)
+        axes.vlines(x, ends[0], ends[1], colours, linewidth=width, alpha=alpha)
     axes.plot(
         x,
         np.median(draws, axis=1),

@@ -26,7 +26,8 @@ class Ranges:
         if not 0 < len(entries) <= _MOST_RANGES:
             raise InputError(f"threshold.fractions must list 1 to {_MOST_RANGES} ranges")
         for entry in entries:
-            column, *ends = entry if isinstance(entry, list) and len(entry) == 3 else ["", 0, 0]
+            triple: Any = entry if isinstance(entry, list) and len(entry) == 3 else [None]
+            column, *ends = triple
             numbers = all(isinstance(end, int | float) and isfinite(end) for end in ends)
             if column not in model.columns or not numbers or ends[0] >= ends[1]:
                 raise InputError(

@@ -105,8 +105,9 @@ def ladder(loudness: np.ndarray, levels: list[float]) -> list[list[float]]:
 
     A rung lists its loosest level first. Where `levels` leave a gap, one is added to bridge it.
     """
-    ordered, rungs = np.sort(loudness)[::-1], []
-    counts = {level: np.count_nonzero(loudness > level) for level in levels}
+    ordered = np.sort(loudness)[::-1]
+    rungs: list[list[float]] = []
+    counts = {level: int(np.sum(loudness > level)) for level in levels}
     most = max(counts.values())
     while True:
         fewest = ceil(most / 2) if most > _SMALL_CATALOG else 0
