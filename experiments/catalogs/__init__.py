@@ -1,6 +1,17 @@
 """Events and injections: their in-memory form, and readers."""
 
-from experiments.catalogs.hdf5 import read_events, read_injections
+from experiments.catalogs.events import EventOptions, read_events
+from experiments.catalogs.injections import InjectionOptions, read_injections
+from experiments.catalogs.selection import Rule
 from experiments.catalogs.tables import catalog_from_node, event_catalog, injection_set
 
-__all__ = ["catalog_from_node", "event_catalog", "injection_set", "read_events", "read_injections"]
+__all__ = [
+    "EventOptions",
+    "InjectionOptions",
+    "Rule",
+    "catalog_from_node",
+    "event_catalog",
+    "injection_set",
+    "read_events",
+    "read_injections",
+]

@@ -12,6 +12,8 @@ _COLUMNS = {
     "a_2": ("secondary spin magnitude", "1"),
     "cos_tilt_1": ("cosine of the primary tilt", "1"),
     "cos_tilt_2": ("cosine of the secondary tilt", "1"),
+    "chi_eff": ("effective aligned spin", "1"),
+    "chi_p": ("effective precessing spin", "1"),
     "phi_12": ("azimuth between the spins", "rad"),
     "phi_jl": ("azimuth of the orbital about the total angular momentum", "rad"),
     "theta_jn": ("angle between the total angular momentum and the line of sight", "rad"),

@@ -1,111 +1,109 @@
 """The times and statistics of events, from a CSV table such as the GWOSC's event list."""
 
-import csv
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from experiments.catalogs.names import identity
+from experiments.catalogs.sheets import STATISTIC_NAMES, TIME_NAMES, naming
+from experiments.catalogs.text import TextTable, number_of
 from experiments.errors import InputError
 
-#: What a column of GPS times may be called, in order of preference.
-TIME_NAMES = ("geocent_time", "gps", "gps_time", "time_geocenter")
-
 _NAMES = ("name", "commonname", "event", "event_name")
-_SEPARATORS = ",;\t| "
-_MOST_TITLE_LINES = 200
+_CATALOGS = ("catalog", "catalog.shortname")
 # Versions of one event differ by far less.
 _SAME_EVENT_SECONDS = 10.0
 
 
+class EventTable:
+    """A table's rows by event. Events go by their names or, where `by_row`, by a `row` column."""
+
+    def __init__(self, path: Path, needed: Sequence[str], by_row: bool = False) -> None:
+        keys = ("row", *_NAMES) if by_row else _NAMES
+
+        def is_header(header: list[str]) -> bool:
+            return not set(header).isdisjoint(keys) and not set(header).isdisjoint(needed)
+
+        with naming(path):
+            if (table := TextTable.read(path, is_header)) is None:
+                raise InputError(
+                    f"it has no header in UTF-8 text with one of the columns {', '.join(needed)}, "
+                    f"and one that identifies the events ({', '.join(keys)})"
+                )
+            self._path, self._table, self._by_row = path, table, by_row
+            self.rows = defaultdict(list)
+            for row, key in enumerate(self._cells(keys)):
+                self.rows[identity(re.sub(r"[.,]0+$", "", key) if by_row else key)].append(row)
+            self.rows.pop("", None)
+
+    def _cells(self, names: Sequence[str]) -> Sequence[str]:
+        name = next((name for name in names if name in self._table.columns), None)
+        return self._table.cells(name) if name else [""] * len(self._table.lines)
+
+    def require(self, events: Sequence[str]) -> None:
+        """Check that every event has a row."""
+        if missing := [event for event in events if identity(event) not in self.rows]:
+            advice = ". The events have no names, so it needs a row column, from 0" * self._by_row
+            raise InputError(
+                f"{self._path} lacks {len(missing)} of the {len(events)} events, such as "
+                f"{missing[0]}{advice}"
+            )
+
+    def name(self, event: str) -> str:
+        """What the table calls an event, or nothing."""
+        return self._cells(_NAMES)[self.rows[identity(event)][0]]
+
+    def _values(
+        self, rows: Sequence[int], names: Sequence[str], parse: Callable[[str, str], float]
+    ) -> dict[int, float]:
+        with naming(self._path):
+            cells, lines = self._cells(names), self._table.lines
+            return {row: parse(cells[row], f"line {lines[row]}") for row in rows if cells[row]}
+
+    def time(self, event: str) -> float:
+        """An event's GPS time; NaN if it has none."""
+        times = list(self._values(self.rows[identity(event)], TIME_NAMES, _gps).values()) or [
+            np.nan
+        ]
+        if np.ptp(times) > _SAME_EVENT_SECONDS:
+            raise InputError(
+                f"{self._path} gives event {event} the times {min(times)} and {max(times)}"
+            )
+        return times[0]
+
+    def statistic(self, event: str, statistic: str) -> float:
+        """Its `snr` or `far` in the latest version that gives one; NaN if none does.
+
+        The GWOSC also lists the IAS's searches, which the LVK's injections were not run through.
+        """
+        catalogs = self._cells(_CATALOGS)
+        rows = [row for row in self.rows[identity(event)] if not catalogs[row].startswith("IAS")]
+        values = self._values(rows, STATISTIC_NAMES[statistic], number_of)
+        if versions := self._values(list(values), ["version"], number_of):
+            values = {
+                row: values[row] for row, n in versions.items() if n == max(versions.values())
+            }
+        if np.ptp(found := list(values.values()) or [np.nan]) > 0:
+            raise InputError(
+                f"{self._path} gives event {event} the {statistic} {min(found):g} and "
+                f"{max(found):g}; keep one of its rows"
+            )
+        return found[0]
+
+
 def read_event_table(path: Path, events: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """Each event's name and GPS time. Unnamed events are found by the `row` column."""
-    entries = _by_event(path, events, TIME_NAMES, _gps)
-    for event, own in zip(events, entries, strict=True):
-        if np.ptp(found := [time for time, _ in own]) > _SAME_EVENT_SECONDS:
-            raise InputError(f"{path} gives event {event} the times {min(found)} and {max(found)}")
-    times, names = zip(*(own[0] for own in entries), strict=True)
-    usable = not _named(events) and all(names) and len(set(names)) == len(names)
-    return list(names if usable else events), np.array(times)
-
-
-def read_event_column(path: Path, events: Sequence[str], names: Sequence[str]) -> np.ndarray:
-    """Each event's number in the first column with one of the names."""
-    entries = _by_event(path, events, names, _number)
-    for event, own in zip(events, entries, strict=True):
-        if np.ptp(found := [value for value, _ in own]):
-            raise InputError(
-                f"{path} gives event {event} the {names[0]} {min(found):g} and {max(found):g}; "
-                "keep one of its rows"
-            )
-    return np.array([own[0][0] for own in entries])
-
-
-def _named(events: Sequence[str]) -> bool:
-    return list(events) != [str(row) for row in range(len(events))]
-
-
-def _by_event(
-    path: Path, events: Sequence[str], columns: Sequence[str], parse: Callable[[str, str], float]
-) -> list[list[tuple[float, str]]]:
-    """The value and the name in each of each event's rows."""
-    named = _named(events)
-    wanted, entries = {event.lower() for event in events}, defaultdict(list)
-    for number, key, name, text in _entries(path, _NAMES if named else ("row", *_NAMES), columns):
-        if (key := re.sub(r"[.,]0+$", "", key.lower())) in wanted:
-            entries[key].append((parse(text, f"{path}, line {number}"), name))
-    if missing := [event for event in events if event.lower() not in entries]:
-        advice = "" if named else ". The events have no names, so it needs a row column, from 0"
-        raise InputError(
-            f"{path} lacks {len(missing)} of the {len(events)} events, such as {missing[0]}{advice}"
-        )
-    return [entries[event.lower()] for event in events]
-
-
-def _entries(
-    path: Path, key_names: Sequence[str], columns: Sequence[str]
-) -> Iterator[tuple[int, str, str, str]]:
-    """The line number, key, name and value of each row below the header."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines()
-    for (start, line), separator in product(enumerate(lines[:_MOST_TITLE_LINES]), _SEPARATORS):
-        fields = next(_rows([line.lstrip("# ")], separator), [])
-        header = [re.sub(r"[\s-]+", "_", field.lower()) for field in fields]
-        key, name, value = (
-            next((name for name in names if name in header), "")
-            for names in (key_names, _NAMES, columns)
-        )
-        if not (key and value):
-            continue
-        if header.count(key) > 1 or header.count(value) > 1:
-            raise InputError(f"{path} has two columns named {key} or {value}; remove one")
-        for number, row in enumerate(_rows(lines[start + 1 :], separator), start + 2):
-            if any(row[len(header) :]):
-                raise InputError(f"{path}, line {number}: more values than {len(header)} columns")
-            cells = defaultdict(str, zip(header, row, strict=False))
-            yield number, cells[key], name and cells[name], cells[value]
-        return
-    raise InputError(
-        f"{path} has no header in UTF-8 text with one of the columns {', '.join(columns)}, "
-        f"and one that identifies the events ({', '.join(key_names)})"
-    )
-
-
-def _rows(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
-    try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            yield [field.strip() for field in row]
-    except csv.Error as error:
-        raise InputError(f"data.event_table is not a CSV table: {error}") from error
-
-
-def _number(text: str, where: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise InputError(f"{where}: {text!r} is not a number") from None
+    table = EventTable(path, TIME_NAMES, by_row := all(event.isdecimal() for event in events))
+    table.require(events)
+    times, names = np.array(list(map(table.time, events))), list(map(table.name, events))
+    if np.isnan(times).any():
+        raise InputError(f"{path} gives event {events[np.isnan(times).argmax()]} no GPS time")
+    return (
+        names if by_row and all(names) and len(set(names)) == len(names) else list(events)
+    ), times
 
 
 def _gps(text: str, where: str) -> float:

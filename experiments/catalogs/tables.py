@@ -26,6 +26,8 @@ _RULES: dict[str, Rule] = {
     "a_2": _MAGNITUDE,
     "cos_tilt_1": _COSINE,
     "cos_tilt_2": _COSINE,
+    "chi_eff": _COSINE,
+    "chi_p": _MAGNITUDE,
     "prior": _POSITIVE,
     "weight": ("zero or positive", lambda x: x >= 0),
 }

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from experiments.catalogs.cosmology import astropy_cosmology
 from experiments.errors import InputError, import_optional
 from experiments.population import components
 from experiments.population.components.base import Values
-from experiments.population.cosmology import astropy_cosmology
 from experiments.population.likelihood import CatalogSize, Estimate, ln_sample_weights
 from experiments.population.model import Model
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from experiments.catalogs.cosmology import Cosmology, cosmology_named
+from experiments.catalogs.injections import YEAR_SECONDS
 from experiments.errors import InputError
 from experiments.population import Model
-from experiments.population.cosmology import Cosmology, cosmology_named
 from experiments.simulation.network import START_TIME
 from experiments.simulation.waveforms import chirp_per_primary
-
-YEAR_SECONDS = 365.25 * 86400
 
 INTRINSIC = ("mass_1", "mass_ratio", "redshift", "a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 #: Angles that are uniform on a circle, with their periods.

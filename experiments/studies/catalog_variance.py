@@ -16,7 +16,7 @@ from experiments.population.shared_pool import Inference
 from experiments.sampling.refine import Refiner
 from experiments.studies import fit
 from experiments.studies import resampling as tasks
-from experiments.studies.reading import input_file
+from experiments.studies.file_plan import FilePlan
 from experiments.studies.settings import active_settings
 from orchestrator import Runner, Task
 
@@ -65,15 +65,14 @@ def plan(config: Config) -> VariancePlan:
     )
     peaks = PeakSearch.parse(settings.model, options.peak_ranges, options.peak_credibility)
     summary = VarianceSummary(settings.model, options.method, config.seed, peaks)
-    if original.data.simulated:
+    if not isinstance(files := original.data.source, FilePlan):
         if config.data.event_table is not None:
             raise InputError(
                 "data.event_table is given, but data.events and data.injections are not"
             )
         return VariancePlan(original, segmentation, refits, summary)
-    paths = {name: getattr(config.data, name) for name in ("events", "injections", "event_table")}
-    files: Any = [path and input_file(f"data.{name}", path) for name, path in paths.items()]
-    return VariancePlan(original, tasks.TimedFiles(segmentation, *files), refits, summary)
+    times = tasks.TimedFiles(segmentation, files.injection_source, files.event_table)
+    return VariancePlan(original, times, refits, summary)
 
 
 async def run(plan: VariancePlan, runner: Runner) -> Task:

@@ -7,7 +7,8 @@ import xarray as xr
 
 from experiments.catalogs import catalog_from_node
 from experiments.config import Config
-from experiments.studies.reading import reading_tasks
+from experiments.population import Model
+from experiments.studies.file_plan import FilePlan
 from experiments.studies.simulation_plan import SimulationPlan
 from orchestrator import Runner, Task
 
@@ -17,16 +18,16 @@ Source = xr.Dataset | xr.DataTree
 
 @dataclass(frozen=True)
 class DataPlan:
-    """The tasks that read files or, without any files, the plan of a simulation."""
+    """The plan to read files or, without any, to simulate."""
 
-    source: tuple[Task, Task] | SimulationPlan
+    source: FilePlan | SimulationPlan
 
     @classmethod
-    def of(cls, config: Config, columns: tuple[str, ...]) -> "DataPlan":
-        """Check the config. Only `columns` are read."""
+    def of(cls, config: Config, model: Model) -> "DataPlan":
+        """Check the config. Only the model's columns are read."""
         if config.data.events is None and config.data.injections is None:
             return cls(SimulationPlan.of(config))
-        return cls(reading_tasks(config.data, columns))
+        return cls(FilePlan.of(config.data, model.columns, model.redshift.cosmology))
 
     @property
     def simulated(self) -> bool:
@@ -37,7 +38,7 @@ class DataPlan:
         """The tasks of the events and of the injections."""
         if isinstance(self.source, SimulationPlan):
             return await self.source.events(runner), await self.source.injections(runner)
-        return self.source
+        return self.source.events, self.source.injections
 
 
 def as_tables(

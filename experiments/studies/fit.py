@@ -41,7 +41,7 @@ class FitPlan:
 def plan(config: Config) -> FitPlan:
     """Fit the user's files or, without any, a simulation."""
     settings = fit_settings(config)
-    return FitPlan(settings, DataPlan.of(config, settings.model.columns))
+    return FitPlan(settings, DataPlan.of(config, settings.model))
 
 
 async def run(plan: FitPlan, runner: Runner) -> Task:

@@ -8,12 +8,15 @@ import numpy as np
 import xarray as xr
 
 from experiments.catalogs.event_table import read_event_table
-from experiments.catalogs.hdf5 import read_event_times, read_injection_times
+from experiments.catalogs.injections import open_injections
+from experiments.catalogs.sheets import TIME_NAMES
+from experiments.errors import InputError
 from experiments.population.catalog_variance import VarianceSummary, summarise_refits
 from experiments.population.refit import Refit, refit_catalog
 from experiments.population.resampling import Segmentation, segment_catalog
 from experiments.population.shared_pool import Inference, draw_common, survey_catalogs
 from experiments.studies.data import Source, as_tables
+from experiments.studies.reading import InjectionSource
 from orchestrator import InputFile, TaskType
 
 
@@ -22,20 +25,23 @@ class TimedFiles:
     """The files that hold the times."""
 
     segmentation: Segmentation
-    events: InputFile
-    injections: InputFile
+    injections: InjectionSource
     event_table: InputFile | None
 
 
 def _segment_files(files: TimedFiles, events: xr.Dataset) -> xr.Dataset:
-    injection_times = read_injection_times(files.injections.path)
-    names = list(events["event"].values)
-    if files.event_table is None:
-        times = read_event_times(files.events.path, names)
-    else:
+    with open_injections(files.injections.file.path, files.injections.options) as injections:
+        found, missed = injections.times()
+    names, times = list(events["event"].values), events["event_time"].values
+    if files.event_table is not None:
         names, times = read_event_table(files.event_table.path, names)
+    elif (unknown := np.isnan(times)).any():
+        raise InputError(
+            f"event {names[unknown.argmax()]} has no time in float64 ({', '.join(TIME_NAMES)}); "
+            "add one, or name a CSV table of times as data.event_table"
+        )
     labelled = xr.DataArray(times, {"event": np.array(names, object)})
-    return segment_catalog(files.segmentation, labelled, *injection_times)
+    return segment_catalog(files.segmentation, labelled, found, missed, injections.note)
 
 
 def _segment_simulation(

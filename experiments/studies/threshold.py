@@ -19,7 +19,6 @@ from experiments.sampling import AdaptiveSampler
 from experiments.sampling.refine import Refiner
 from experiments.studies import fit
 from experiments.studies import thresholding as tasks
-from experiments.studies.reading import input_file
 from experiments.studies.simulation_plan import SimulationPlan
 from orchestrator import Runner, Task
 
@@ -65,19 +64,20 @@ def plan(config: Config) -> ThresholdPlan:
         None,
     )
     if not isinstance(source := each.data.source, SimulationPlan):
-        paths = {
-            name: getattr(config.data, name) for name in ("events", "injections", "event_table")
-        }
-        events, injections, table = (p and input_file(f"data.{k}", p) for k, p in paths.items())
         readers = (
-            tasks.EVENT_LOUDNESS(tasks.StatisticFile(options.statistic, events, table), source[0]),
-            tasks.INJECTION_LOUDNESS(tasks.StatisticFile(options.statistic, injections)),
+            tasks.EVENT_LOUDNESS((options.statistic, source.event_table), source.events),
+            tasks.INJECTION_LOUDNESS((options.statistic, source.injection_source)),
         )
+        loosest = {"far": config.data.max_far, "snr": config.data.min_snr}[options.statistic]
+        if loosest and Thresholds(options.statistic, (loosest,)).levels[0] > min(
+            thresholds.levels + of_subsets.levels
+        ):
+            raise InputError(f"a threshold is looser than the data's own selection at {loosest:g}")
     elif options.statistic != "snr":
         raise InputError("a simulation has no false-alarm rates; set threshold.statistic=snr")
-    elif (loosest := min(thresholds.values + of_subsets.values)) < config.snr.threshold:
+    elif (lowest := min(thresholds.values + of_subsets.values)) < config.snr.threshold:
         raise InputError(
-            f"the threshold {loosest:g} is below snr.threshold={config.snr.threshold:g}, at which "
+            f"the threshold {lowest:g} is below snr.threshold={config.snr.threshold:g}, at which "
             "events and injections are found; lower that too"
         )
     return ThresholdPlan(each, options, thresholds, of_subsets, view, readers)
@@ -93,7 +93,8 @@ async def run(plan: ThresholdPlan, runner: Runner) -> Task:
         loud_events = tasks.SIMULATED_LOUDNESS("truth", events.inputs[0])
     else:
         assert plan.readers
-        (events, injections), (loud_events, loud_injections) = source, plan.readers
+        events, injections = source.events, source.injections
+        loud_events, loud_injections = plan.readers
         await runner.run(loud_injections)
     ladder = await runner.run(tasks.LADDER((plan.thresholds, plan.of_subsets), loud_events))
     rungs, subset_counts = json.loads(ladder.scalars["plan"])

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.statistics import event_statistic, injection_statistic
+from experiments.catalogs.event_table import EventTable
+from experiments.catalogs.injections import open_injections
+from experiments.catalogs.sheets import STATISTIC_NAMES
 from experiments.errors import InputError
 from experiments.labels import flat_values, labelled
 from experiments.population.fit import FitSettings, sample_population
@@ -21,16 +23,13 @@ from experiments.population.thresholds.views import View
 from experiments.sampling import Checkpoint, NoSupportError
 from experiments.sampling.refine import Refiner
 from experiments.studies.data import Source, as_tables, selected_tables
+from experiments.studies.reading import InjectionSource
 from orchestrator import InputFile, TaskType
 
-
-@dataclass(frozen=True)
-class StatisticFile:
-    """A statistic, the file of the events or the injections, and any table of the events."""
-
-    statistic: str
-    file: InputFile
-    event_table: InputFile | None = None
+_WHY = (
+    "Events and injections must be cut alike, on one observed statistic; an optimal or a "
+    "posterior SNR is not one, and would bias the population"
+)
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,29 @@ def _loudness(statistic: str, values: np.ndarray) -> xr.DataArray:
     return xr.DataArray(STATISTICS[statistic][0] * values, name="loudness")
 
 
-def _of_event_files(files: StatisticFile, events: xr.Dataset) -> xr.DataArray:
-    table = files.event_table.path if files.event_table else None
-    names = list(events["event"].values)
-    return _loudness(
-        files.statistic, event_statistic(files.statistic, files.file.path, table, names)
-    )
+def _of_event_files(config: tuple[str, InputFile | None], events: xr.Dataset) -> xr.DataArray:
+    (statistic, file), names = config, list(events["event"].values)
+    values, spellings = events[f"event_{statistic}"].values, STATISTIC_NAMES[statistic]
+    if file:
+        table = EventTable(file.path, spellings, all(name.isdecimal() for name in names))
+        table.require(names)
+        values = np.array([table.statistic(name, statistic) for name in names])
+    if not (known := values >= 0).all():
+        raise InputError(
+            f"event {names[known.argmin()]} has no single {statistic} of zero or more "
+            f"({', '.join(spellings)}), in its file or in data.event_table. {_WHY}"
+        )
+    return _loudness(statistic, values)
 
 
-def _of_injection_file(files: StatisticFile) -> xr.DataArray:
-    return _loudness(files.statistic, injection_statistic(files.statistic, files.file.path))
+def _of_injection_file(config: tuple[str, InjectionSource]) -> xr.DataArray:
+    statistic, source = config
+    with open_injections(source.file.path, source.options) as injections:
+        values = injections.statistic(statistic)
+        if values is None or not (values[injections.found] >= 0).all():
+            names = ", ".join(STATISTIC_NAMES[statistic])
+            raise InputError(f"not every found injection has a {statistic} ({names}). {_WHY}")
+        return _loudness(statistic, values[injections.found])
 
 
 def _of_simulation(node: str, tree: xr.DataTree) -> xr.DataArray:

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from experiments.catalogs.cosmology import Z_TOP, cosmology_named
 from experiments.errors import InputError
 from experiments.population.components.base import Component, Parameter, Samples, Values
-from experiments.population.cosmology import Z_TOP, cosmology_named
 
 _QUADRATURE_ORDER = 64
 _DRAW_NODES = 2**12

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.catalogs import read_injections
+from experiments.catalogs import read_events, read_injections
 from experiments.catalogs.event_table import read_event_table
-from experiments.catalogs.hdf5 import read_event_times, read_injection_times
+from experiments.catalogs.injections import open_injections
 from experiments.catalogs.timeline import DAY_SECONDS, Timeline
 from experiments.errors import InputError
 from tests.support import MODEL, injection_arrays, write_hdf5
@@ -95,16 +95,21 @@ def test_the_gwosc_list_agrees_with_the_gwtc3_table(shared):
 
 def test_events_own_times(tmp_path):
     per_sample = START + np.array([[0, 0.01, 0.02], [7, 7.01, 7.02]])
-    layouts = [
-        {"geocent_time": per_sample},
-        {"GPS": per_sample[:, 1]},
-        {"a/geocent_time": per_sample[0], "b/gps": per_sample[1, 1]},
-    ]
-    for entries in layouts:
-        times = read_event_times(write_hdf5(tmp_path / "e.h5", entries), ["a", "b"])
-        np.testing.assert_array_equal(times, per_sample[:, 1])
-    with pytest.raises(InputError, match=r"event c has no time.*data\.event_table"):
-        read_event_times(tmp_path / "e.h5", ["a", "c"])
+    ones = np.ones((2, 3))
+    groups = {f"{event}/{name}": ones[0] for event in "ab" for name in ("mass_1", "prior")}
+    for entries, expected in [
+        ({"mass_1": ones, "prior": ones, "geocent_time": per_sample}, per_sample[:, 1]),
+        ({"mass_1": ones, "prior": ones, "GPS": per_sample[:, 1]}, per_sample[:, 1]),
+        ({"mass_1": ones, "prior": ones, "gps": np.float32(per_sample)}, [np.nan, np.nan]),
+        (groups | {"a/geocent_time": per_sample[0], "b/gps": per_sample[1, 1]}, per_sample[:, 1]),
+    ]:
+        catalog = read_events(write_hdf5(tmp_path / "e.h5", entries), ["mass_1"])
+        np.testing.assert_array_equal(catalog["event_time"], expected)
+
+
+def read_injection_times(path):
+    with open_injections(path) as injections:
+        return *injections.times(), injections.note
 
 
 def test_missed_injections_give_only_their_times(tmp_path, small_catalog):

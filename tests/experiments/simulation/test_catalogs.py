@@ -6,7 +6,7 @@ import xarray as xr
 from astropy.cosmology import Planck15
 from scipy import stats
 
-from experiments.population.cosmology import cosmology_named
+from experiments.catalogs.cosmology import cosmology_named
 from experiments.simulation.strain import event_segment
 from experiments.simulation.tables import search_shard, truth_table
 from tests.simulated import campaign, posterior_of, pp_test

@@ -92,8 +92,8 @@ def test_each_threshold_equals_quadrature_on_files_cut_by_hand(folder, data):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (["data.injections=optimal.h5"], "gives the injections no far"),
-        (["threshold.statistic=snr", "data.event_table=null"], "has no single snr per event"),
+        (["data.injections=optimal.h5"], "not every found injection has a far"),
+        (["threshold.statistic=snr", "data.event_table=null"], "event 0 has no single snr"),
         (["threshold.levels=[1,1e-9]"], "no event passes the threshold 1e-09"),
     ],
 )

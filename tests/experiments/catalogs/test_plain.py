@@ -28,7 +28,7 @@ def test_round_trip(tmp_path, small_catalog, events, injections, spell):
         (read_events, read_injections), (events, injections), small_catalog, strict=True
     ):
         respelled = {spell(name): values for name, values in entries.items()} | {"snr": [1.0]}
-        xr.testing.assert_identical(read(reader, tmp_path, respelled), expected)
+        xr.testing.assert_identical(read(reader, tmp_path, respelled)[list(expected)], expected)
 
 
 def test_one_group_per_event_with_unequal_counts_and_weights(tmp_path, events):
@@ -106,9 +106,9 @@ def test_bad_injection_files(tmp_path, injections, change, message):
 
 
 def test_swapped_and_truncated_files(tmp_path, events, injections):
-    with pytest.raises(InputError, match=r"\(event, sample\)"):
+    with pytest.raises(InputError, match="holds injections"):
         read(read_events, tmp_path, injections)
     path = write_hdf5(tmp_path / "events.h5", events)
     path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(InputError, match=r"events\.h5 cannot be read as an HDF5 file"):
+    with pytest.raises(InputError, match=r"events\.h5 cannot be read; it may be truncated"):
         read_events(path, MODEL.columns)
