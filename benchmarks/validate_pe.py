@@ -3,6 +3,7 @@
 import argparse
 import time
 from dataclasses import replace
+from itertools import count, islice
 
 import numpy as np
 from scipy import stats
@@ -11,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import storage
 from benchmarks.common import run_experiments
 from experiments.pe.analysis import analyse
-from experiments.pe.event import PARAMETERS
+from experiments.pe.event import PARAMETERS, as_sources
 from experiments.pe.fast import FastPe
 from experiments.pe.priors import EventPriors
 from experiments.population.recovery import joint_credible_level, pp_p_values
@@ -21,10 +22,28 @@ from tests.simulated import make_instrument
 from tests.support import TRUTH
 
 
+def is_detected(event, time):
+    """By four fixed templates. A choice by the data alone leaves the ranks uniform."""
+    segment, best = event.segment, 0
+    for chirp_mass in (22.0, 28.0, 35.0, 44.0):
+        source = draw_source(0, chirp_mass=chirp_mass, mass_ratio=0.8, a_1=0.0, a_2=0.0)
+        source = as_sources({name: np.array([value]) for name, value in source.items()})
+        template = event.waveform.on_segment(source, segment.duration)[0, 0]
+        spectra = np.zeros((3, 2**16), complex)
+        spectra[:, segment.bins] = segment.weights * segment.strain * template.conj()
+        times = segment.start_time + np.arange(2**16) / 2**16 * segment.duration
+        series = np.fft.ifft(spectra, norm="forward")[:, np.abs(times - time) < 0.15]
+        loudest = np.abs(series).max(axis=1) ** 2 / (segment.weights @ np.abs(template) ** 2)
+        best = max(best, loudest.sum())
+    return best > 10**2
+
+
 def pp(_):
     tables, priors = [], EventPriors((20.0, 50.0), (0.125, 1.0), (1200.0, 4000.0), START_TIME)
-    for seed in range(100):
-        tables.append(truth_ranks(make_instrument(), priors, seed))
+    instrument = make_instrument()
+    events = (event_of(instrument, draw_source(seed, priors)) for seed in count())
+    for event in islice((event for event in events if is_detected(event, priors.time)), 100):
+        tables.append(truth_ranks(event, priors))
         if len(tables) % 10 == 0:
             ranks, narrowed = np.transpose(tables, (1, 2, 0))
             worst = PARAMETERS[stats.kstest(ranks, "uniform", axis=1).pvalue.argmin()]

@@ -38,9 +38,9 @@ def event_of(instrument, source, snr=None):
     return Event(segment, instrument.network, instrument.waveform, source)
 
 
-def truth_ranks(instrument, priors, seed, effective_samples=1000):
+def truth_ranks(event, priors, effective_samples=1000):
     """For a draw from the priors: each truth's rank, as it is and after narrowing by 1.5."""
-    event = event_of(instrument, draw_source(seed, priors))
+    seed = event.reference["draw_index"]
     posterior = analyse(event, priors, FastPe(effective_samples), (0, seed), widen=False).posterior
     ranks = []
     for name in PARAMETERS:
