@@ -15,9 +15,14 @@ from omegaconf import DictConfig
 from experiments.config import ClusterConfig, ReportConfig
 from experiments.errors import InputError, require_at_least
 from experiments.jobs import Job, read_jobs, shared_config
-from experiments.studies import load_study
+from experiments.reports.caveats import caveats
+from experiments.reports.cells import cells_of
+from experiments.reports.evidence import bayes_factor_tables
+from experiments.studies import Study, load_study
+from experiments.studies.export import export
+from experiments.studies.prune import prune
 from experiments.studies.report import announcement, redraw, write_report
-from experiments.studies.status import describe_failure, describe_store
+from experiments.studies.status import describe_failure, describe_store, other_versions
 from orchestrator import CellOutcome, Cluster, RunInfo, Runner, TaskFailedError, gather_run
 from orchestrator.worker import failure_of
 from storage import Commit, Store, StoreError
@@ -27,6 +32,8 @@ _FAILED, _BAD_INPUT = 1, 2
 # These change which variables exist, so they give child nodes even when a cell fails.
 _NESTED_KEYS = ("study", "model")
 _MOST_LINES = 20
+# These work on a store's runs, and make none.
+_ERRANDS = {"status": describe_store, "report": redraw, "export": export, "prune": prune}
 
 
 def run_command(composed: DictConfig | list[DictConfig]) -> int:
@@ -34,11 +41,8 @@ def run_command(composed: DictConfig | list[DictConfig]) -> int:
     try:
         jobs, overrides = read_jobs(composed)
         require_at_least("report", jobs[0].config.report, events=0)
-        if all(job.config.study.kind == "status" for job in jobs):
-            print(describe_store(jobs[0].config.store))
-            return 0
-        if all(job.config.study.kind == "report" for job in jobs):
-            print(redraw(jobs[0].config))
+        if len(kinds := {job.config.study.kind for job in jobs}) == 1 and kinds <= _ERRANDS.keys():
+            print(_ERRANDS[kinds.pop()](jobs[0].config))
             return 0
         return _run_jobs(jobs, overrides)
     except (InputError, StoreError) as error:
@@ -51,7 +55,9 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
     studies = [load_study(job.config.study.kind) for job in jobs]
     plans = [study.plan(job.config) for study, job in zip(studies, jobs, strict=True)]
     cluster = _cluster(first.cluster)
-    runner = Runner(Store(first.store, create=True), cluster)
+    store = Store(first.store, create=True)
+    store.start_afresh(first.recompute)
+    runner = Runner(store, cluster)
     info = RunInfo(first.name, first.study.kind, shared_config(jobs), overrides, _NESTED_KEYS)
     lines: dict[int, str] = {}
 
@@ -84,20 +90,29 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
     if run:
         shown = range(len(jobs)) if len(jobs) <= _MOST_LINES else troubled
         _print_lines([lines[index] for index in shown], sys.stdout)
-    if run and len(jobs) == 1 and not troubled:
-        print(studies[0].table(open_tree(runner.store.path(run[1]))))
+        cells = list(cells_of(open_tree(store.path(run[1]))))
+        if len(jobs) == 1 and not troubled and (table := studies[0].table(cells[0].tree)):
+            print(table)
+        _print_lines(bayes_factor_tables(cells), sys.stdout)
+        notes = dict.fromkeys(f"Note: {note}" for cell in cells for note in caveats(cell))
+        _print_lines(list(notes), sys.stdout)
+    if others := other_versions(runner.reused):
+        print(f"Note: some reused results were made with {others}; see recompute.", file=sys.stderr)
     _print_failures(runner)
     if run:
-        _announce(runner.store, *run, first.report)
+        kinds = [job.config.study.kind for job in jobs]
+        _announce(store, *run, first.report, dict(zip(kinds, studies, strict=True)))
     if any(failure.error_type == InputError.__name__ for failure in runner.failures):
         return _BAD_INPUT
     return _FAILED if troubled or runner.failures else 0
 
 
-def _announce(store: Store, name: str, run: Commit, report: ReportConfig) -> None:
+def _announce(
+    store: Store, name: str, run: Commit, report: ReportConfig, studies: dict[str, Study]
+) -> None:
     """Write a run's report, and say where it is even if that fails."""
     try:
-        print(announcement(write_report(store, run, report)))
+        print(announcement(write_report(store, run, report, studies)))
     finally:
         print(f"Run {name} is in {store.root}. Open it with storage.open_results, or:")
         print(f'xarray.open_datatree({str(store.path(run))!r}, engine="zarr")')

@@ -107,8 +107,9 @@ class PeConfig(Choice):
 class ModelConfig:
     """The population model, its priors, and the populations that simulations draw from."""
 
-    components: dict[str, dict[str, Any]] = field(default_factory=dict)
+    components: dict[str, Any] = field(default_factory=dict)
     priors: dict[str, Any] = field(default_factory=dict)
+    prior_file: str | None = None
     simulated: dict[str, float] = field(default_factory=dict)
     injected_components: dict[str, dict[str, Any]] = field(default_factory=dict)
     injected: dict[str, float] = field(default_factory=dict)
@@ -155,15 +156,7 @@ class ThresholdConfig:
 
     statistic: str = "snr"
     levels: list[float] = field(default_factory=list)
-    fractions: list[Any] = field(
-        default_factory=lambda: [
-            ["mass_1", 6, 12],
-            ["mass_1", 33, 35],
-            ["mass_1", 50, 120],
-            ["a_1", 0.5, 1],
-            ["cos_tilt_1", 0.98, 1],
-        ]
-    )
+    fractions: list[Any] | None = None
     resamplings: int = 10_000
     max_error: float = MAX_ERROR
     subset_levels: list[float] = field(default_factory=list)
@@ -207,6 +200,21 @@ class ReportConfig:
 
 
 @dataclass
+class ExportConfig:
+    """`study=export`."""
+
+    folder: str = "exports"
+
+
+@dataclass
+class PruneConfig:
+    """`study=prune`."""
+
+    days: float = 7.0
+    delete: bool = False
+
+
+@dataclass
 class ClusterConfig:
     """Where tasks run."""
 
@@ -223,6 +231,8 @@ class Config:
     store: str = "results.zarr"
     name: str | None = None
     seed: int = 0
+    recompute: list[str] = field(default_factory=list)
+    params: dict[str, Any] = field(default_factory=dict)
     study: Choice = field(default_factory=Choice)
     data: DataConfig = field(default_factory=DataConfig)
     catalog: CatalogConfig = field(default_factory=CatalogConfig)
@@ -240,4 +250,6 @@ class Config:
     calibration: CalibrationConfig = field(default_factory=CalibrationConfig)
     correlation: CorrelationConfig = field(default_factory=CorrelationConfig)
     report: ReportConfig = field(default_factory=ReportConfig)
+    export: ExportConfig = field(default_factory=ExportConfig)
+    prune: PruneConfig = field(default_factory=PruneConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)

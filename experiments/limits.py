@@ -6,3 +6,5 @@ MAX_ERROR = 0.2
 TIGHTER_CUT = 0.9
 #: A cut that bites more than this shapes the posterior.
 NOTABLE_BITE = 0.1
+#: More expected events than this beyond the injections' range shift ln L noticeably.
+MOST_UNCOVERED = 0.5

@@ -27,7 +27,7 @@ class Pool:
         self._idle: dict[Any, asyncio.TimerHandle] = {}
 
     async def run(
-        self, task: Task, inputs: list[Commit], on_start: Callable[[], None]
+        self, task: Task, key: str, inputs: list[Commit], on_start: Callable[[], None]
     ) -> Commit | Failure:
         """Run a task on the next free actor, and on a fresh one if that actor dies."""
         async with self._slots:
@@ -35,13 +35,13 @@ class Pool:
             for _ in range(self._cluster.retries + 1):
                 actor = self._acquire()
                 try:
-                    outcome = await actor.run.remote(task.type, task.key, task.config, inputs)
+                    outcome = await actor.run.remote(task.type, key, task.config, inputs)
                 except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
                     ray.kill(actor)
                     cause: Exception = error
                     continue
                 except Exception as error:
-                    outcome = failure_of(task.key, task.type.name, error)
+                    outcome = failure_of(key, task.type.name, error)
                 self._release(actor)
                 return outcome
         crash = ChildProcessError(
@@ -49,7 +49,7 @@ class Pool:
             "lower cluster.max_actors"
         )
         crash.__cause__ = cause
-        return failure_of(task.key, task.type.name, crash)
+        return failure_of(key, task.type.name, crash)
 
     def _acquire(self) -> Any:
         if not self._idle:

@@ -33,6 +33,9 @@ class Runner:
         self.store = store
         self.progress = progress or Progress()
         self.failures: list[Failure] = []
+        #: The results that were found in the store.
+        self.reused: list[Commit] = []
+        self._generations, self._keys = store.generations(), dict[str, str]()
         self._cluster = cluster or Cluster()
         self._outcomes: dict[str, asyncio.Task[Commit | None]] = {}
         self._pools: dict[Resource, Pool] = {}
@@ -71,8 +74,18 @@ class Runner:
             raise TaskFailedError(f"{len(outcomes) - len(commits)} of {len(outcomes)} tasks failed")
         return commits
 
+    def stored_key(self, task: Task) -> str:
+        """The task's key in this store, where it or its inputs may have been started afresh."""
+        if not self._generations:
+            return task.key
+        if task.key not in self._keys:
+            afresh = filter(None, [self._generations.get(task.type.name)])
+            self._keys[task.key] = task.key_from(list(map(self.stored_key, task.inputs)), *afresh)
+        return self._keys[task.key]
+
     async def _resolve(self, task: Task) -> Commit | None:
-        if commit := self.store.find(task.key):
+        if commit := self.store.find(key := self.stored_key(task)):
+            self.reused.append(commit)
             self.progress.counts["cached"] += 1
             return commit
         self.progress.queue(task)
@@ -82,7 +95,7 @@ class Runner:
             self.progress.finish(task, "blocked")
             return None
         pool = self._pool(task.type.resource)
-        outcome = await pool.run(task, inputs, partial(self.progress.start, task))
+        outcome = await pool.run(task, key, inputs, partial(self.progress.start, task))
         if isinstance(outcome, Commit):
             self.progress.finish(task, "computed")
             return outcome

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from orchestrator.keys import content_key
+from orchestrator.keys import InputFile, content_key
 
 Resource = Literal["cpu", "gpu"]
+
+#: The module name of a user's own file. The file's content is part of its tasks' keys.
+OUTSIDE_MODULE = "<outside>"
 
 
 @dataclass(frozen=True)
@@ -41,5 +44,11 @@ class Task:
     @cached_property
     def key(self) -> str:
         """The hash of all that decides this task's result."""
-        input_keys = [task.key for task in self.inputs]
-        return content_key(self.type.name, self.type.version, self.config, input_keys)
+        return self.key_from([task.key for task in self.inputs])
+
+    def key_from(self, input_keys: list[str], *more: Any) -> str:
+        """The key that the task has on these inputs."""
+        function = self.type.function
+        if getattr(function, "__module__", None) == OUTSIDE_MODULE:
+            more = (*more, InputFile.at(function.__code__.co_filename))
+        return content_key(self.type.name, self.type.version, self.config, input_keys, *more)

@@ -1,5 +1,6 @@
 """Runs: the named result trees that commands leave in a store."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,20 @@ def record_run(store: Store, commit: Commit, name: str, about: dict[str, Any]) -
     replace_file(store.root / "runs" / commit.key, encode(record))
 
 
+def run_id(key: str) -> str:
+    """What users call a run by, beside its name."""
+    return key[:_ID_LENGTH]
+
+
+def _holds(config: Any, key: str, value: Any) -> bool:
+    for part in key.split("."):
+        config = config.get(part, {}) if isinstance(config, dict) else {}
+    return bool(config == value) or (isinstance(config, dict) and value in config.get("swept", []))
+
+
 def _records(store: Store) -> list[dict[str, Any]]:
     records = filter(None, map(read_record, finished_files(store.root / "runs")))
-    with_ids = (record | {"id": record["key"][:_ID_LENGTH]} for record in records)
+    with_ids = (record | {"id": run_id(record["key"])} for record in records)
     return sorted(with_ids, key=lambda record: record["finished"])
 
 
@@ -32,18 +44,23 @@ def list_runs(store: str | Path) -> pd.DataFrame:
     return table.assign(finished=pd.to_datetime(table["finished"], utc=True))
 
 
-def open_results(store: str | Path, name: str | None = None) -> xr.DataTree:
-    """Open a run lazily: the latest, or the latest with this name or id."""
+def open_results(
+    store: str | Path, name: str | None = None, config: Mapping[str, Any] | None = None
+) -> xr.DataTree:
+    """Open a run lazily: the latest, or the latest with this name or id and these settings.
+
+    `config` holds values by their dotted keys. A swept key matches each of its values.
+    """
     opened = Store(store)
-    return open_tree(opened.path(find_run(opened, name)))
+    return open_tree(opened.path(find_run(opened, name, config)))
 
 
 def report_folder(store: Store, run: Commit) -> Path:
     """Where the figures of a run belong."""
-    return store.root / "reports" / run.key[:_ID_LENGTH]
+    return store.root / "reports" / run_id(run.key)
 
 
-def find_run(store: Store, name: str | None) -> Commit:
+def find_run(store: Store, name: str | None, config: Mapping[str, Any] | None = None) -> Commit:
     """The commit of the latest run, or of the latest with this name or id."""
     records = _records(store)
     if not records:
@@ -52,6 +69,9 @@ def find_run(store: Store, name: str | None) -> Commit:
     if not matches:
         names = ", ".join(dict.fromkeys(record["name"] for record in records))
         raise StoreError(f"{store.root} has no run named {name!r}; it has {names}")
+    for key, value in (config or {}).items():
+        if not (matches := [record for record in matches if _holds(record["config"], key, value)]):
+            raise StoreError(f"{store.root} has no such run with {key}={value!r}")
     commit = store.read_commit(matches[-1]["key"])
     if commit is None or store.damaged_file(commit, hashed=False):
         raise StoreError(

@@ -1,7 +1,7 @@
 """A store: committed task results, failures and checkpoints. docs/storage.md gives the layout."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -146,7 +146,7 @@ class Store:
         commit = self.read_commit(key)
         if commit and not self.damaged_file(commit, hashed=False):
             return commit
-        self._withdraw(key, commit)
+        self.withdraw(key, commit)
         return None
 
     def damaged_file(self, commit: Commit, hashed: bool) -> Path | None:
@@ -163,7 +163,7 @@ class Store:
     def open(self, commit: Commit) -> Any:
         """Verify a result's checksums and open it lazily, as the type that its task returned."""
         if damaged := self.damaged_file(commit, hashed=True):
-            self._withdraw(commit.key, commit)
+            self.withdraw(commit.key, commit)
             raise StoreError(f"{damaged} is damaged; run the command again to recompute it")
         tree = open_tree(self.path(commit), cache=False)
         if commit.kind == "DataArray":
@@ -192,13 +192,30 @@ class Store:
         """The unfinished tasks that can continue from a checkpoint."""
         return [path.name for path in finished_files(self.root / "checkpoints")]
 
+    def generations(self) -> dict[str, int]:
+        """By task name, how often it has been started afresh."""
+        return read_record(self.root / "generations") or {}
+
+    def start_afresh(self, tasks: Sequence[str]) -> None:
+        """Give these tasks, and so all that follow from them, new keys. Nothing is deleted."""
+        if not tasks:
+            return
+        known, counts = {commit.about["task"] for commit in self.commits()}, self.generations()
+        if unknown := set(tasks) - known:
+            raise StoreError(
+                f"no task is named {min(unknown)}; there are {', '.join(sorted(known))}"
+            )
+        counts |= {task: counts.get(task, 0) + 1 for task in tasks}
+        replace_file(self.root / "generations", encode(counts))
+
     def _marker(self, key: str) -> Path:
         return self.root / "done" / key
 
     def _failure_file(self, key: str) -> Path:
         return self.root / "failed" / key
 
-    def _withdraw(self, key: str, commit: Commit | None) -> None:
+    def withdraw(self, key: str, commit: Commit | None) -> None:
+        """Remove a commit's marker, so that its task counts as not done."""
         # Another process may have replaced the damaged result meanwhile.
         current = self.read_commit(key)
         if current is None or (commit and current.attempt == commit.attempt):

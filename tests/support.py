@@ -11,8 +11,9 @@ from scipy import special
 
 from experiments.catalogs import event_catalog, injection_set
 from experiments.config import ModelConfig
-from experiments.population import Likelihood, Priors
-from experiments.studies.settings import build_model
+from experiments.population import Likelihood, Model, Priors
+from experiments.population.components import COMPONENTS
+from experiments.studies.models import build_model
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -52,6 +53,23 @@ def prior_points(seed, size, preset="power_law_peak"):
 
 def prior_point(seed, preset="power_law_peak"):
     return {name: float(values[0]) for name, values in prior_points(seed, 1, preset).items()}
+
+
+def component_point(kind, seed):
+    """A random point of any one component, from the first preset that has each prior."""
+    model, entries = Model((COMPONENTS[kind](),)), {}
+    first = "gwtc4" if COMPONENTS[kind] in map(type, GWTC4.model.components) else "power_law_peak"
+    for name in (first, "broken_power_law", "multi_peak", "effective_spins"):
+        entries = (
+            dict(OmegaConf.to_container(OmegaConf.load(ROOT / f"conf/model/{name}.yaml").priors))
+            | entries
+        )
+    entries |= dict.fromkeys(("sigma_1", "sigma_2", "z_peak", "gamma", "kappa"), (0.3, 4))
+    if not model.parameters:
+        return {}
+    priors = Priors.parse(model, {name: entries.get(name, (-1, 1)) for name in model.parameters})
+    points = priors.draw(model, np.random.default_rng(seed), 1)
+    return {name: float(values[0]) for name, values in points.items()}
 
 
 def only_free(*names):

@@ -52,7 +52,10 @@ class Coordinates:
         for index, along in enumerate((total - q * second, second), 1):
             # For uniform isotropic spins p(s_z) = -ln|s_z| / 2, and given that, p(a) ~ 1 / a.
             least = np.abs(along).clip(_TINY, 1 - _TINY)
-            samples[f"a_{index}"] = magnitude = least ** (1 - rest[index - 1])
+            # LAL refuses a magnitude that its own rounding takes above 1.
+            samples[f"a_{index}"] = magnitude = np.minimum(
+                least ** (1 - rest[index - 1]), 1 - _TINY
+            )
             samples[f"cos_tilt_{index}"] = np.copysign(least / magnitude, along).clip(-1, 1)
             density *= -np.log(least) / 2
         lightest, heaviest = self.priors.chirp_mass

@@ -1,6 +1,6 @@
 """A population's one-dimensional distributions on grids, for many hyperparameter points."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from experiments.catalogs.columns import column_attrs
 from experiments.labels import labelled
 from experiments.population.components import Component
 from experiments.population.components.base import Values
+from experiments.population.components.combined import Mixture, Renamed, Varying
 from experiments.population.components.pairing import PairedMasses
 from experiments.population.model import Model
 from experiments.population.sums import cast_floats
@@ -21,7 +22,7 @@ QUANTILES = (0.05, 0.5, 0.95)
 #: Where differential rates are quoted, as the LVK does.
 RATE_REDSHIFT = 0.2
 
-_BATCH = 64
+_BATCH, _BINS = 64, 16
 _MASS_NODES, _NODES = 400, 61
 
 
@@ -40,6 +41,8 @@ CURVES = {
     "rate_mass_ratio": Curve("mass_ratio", f"dR/dq {_AT}", "Gpc-3 yr-1", True),
     "density_spin": Curve("a_1", "density of the spin magnitude", "1", False),
     "density_tilt": Curve("cos_tilt_1", "density of cos(tilt)", "1", False),
+    "density_chi_eff": Curve("chi_eff", "density of chi_eff", "1", False),
+    "density_chi_p": Curve("chi_p", "density of chi_p", "1", False),
     "rate_redshift": Curve("redshift", "merger rate density", "Gpc-3 yr-1", True),
 }
 #: The same with the masses normalised, as arXiv:2510.06220 shows them.
@@ -61,23 +64,28 @@ def curve_grids(model: Model, kinds: Mapping[str, Curve] = CURVES) -> dict[str, 
     return grids
 
 
-def quantile_curves(
+def curve_draws(
     model: Model, draws: Values, kinds: Mapping[str, Curve] = CURVES
-) -> dict[str, np.ndarray]:
-    """Each curve's `QUANTILES` over equal-weight draws that include the `rate`."""
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each curve as (grid, draw), for draws that include the `rate`."""
     table, rows = np.unique(model.as_table(draws), axis=0, return_inverse=True)
     points = dict(zip(model.parameters, table.T, strict=True))
     at_redshift = model.redshift.evolution(np.array([RATE_REDSHIFT]), points)
-    curves = {}
     for name, grid in curve_grids(model, kinds).items():
         if (curve := kinds[name]).column == "redshift":
             values = model.redshift.evolution(grid, points)
+        elif curve.is_rate:
+            values = at_redshift * marginal(model, curve.column, grid, points, RATE_REDSHIFT)
         else:
             values = marginal(model, curve.column, grid, points)
-            values *= at_redshift if curve.is_rate else 1
-        values = values[rows].T * (draws["rate"] if curve.is_rate else 1)
-        curves[name] = np.quantile(np.ascontiguousarray(values), QUANTILES, axis=1)
-    return curves
+        yield name, np.ascontiguousarray(values[rows].T * (draws["rate"] if curve.is_rate else 1))
+
+
+def quantile_curves(
+    model: Model, draws: Values, kinds: Mapping[str, Curve] = CURVES
+) -> dict[str, np.ndarray]:
+    """Each curve's `QUANTILES` over equal-weight draws."""
+    return {k: np.quantile(v, QUANTILES, axis=1) for k, v in curve_draws(model, draws, kinds)}
 
 
 def curve_node(
@@ -88,18 +96,60 @@ def curve_node(
     meaning: str = "",
 ) -> xr.Dataset:
     """`quantile_curves` with their labels. A `suffix` to their names comes with its `meaning`."""
-    curves, variables, glossary, coords = quantile_curves(model, draws, kinds), {}, {}, {}
+    curves = quantile_curves(model, draws, kinds)
+    node = labelled_curves(model, curves, "quantile", kinds, suffix, meaning)
+    return node.assign_coords(quantile=list(QUANTILES))
+
+
+def labelled_curves(
+    model: Model,
+    curves: Mapping[str, np.ndarray],
+    dim: str,
+    kinds: Mapping[str, Curve] = CURVES,
+    suffix: str = "",
+    meaning: str = "",
+) -> xr.Dataset:
+    """Curves shaped (`dim`, grid), with their grids, long names and units."""
+    variables, glossary, coords = {}, {}, {}
     for name, grid in curve_grids(model, kinds).items():
         column, long_name, units, _ = kinds[name]
-        variables[name + suffix] = ("quantile", column), curves[name]
+        variables[name + suffix] = (dim, column), curves[name]
         glossary[name + suffix] = long_name + meaning, units
         coords[column] = column, grid, column_attrs(column)
-    return labelled(glossary, variables, quantile=list(QUANTILES), **coords)
+    return labelled(glossary, variables, **coords)
 
 
-def marginal(model: Model, column: str, grid: np.ndarray, points: Values) -> np.ndarray:
-    """The normalised density of one column, shaped (point, grid)."""
+def marginal(
+    model: Model, column: str, grid: np.ndarray, points: Values, redshift: float | None = None
+) -> np.ndarray:
+    """The normalised density of one column as (point, grid): at a `redshift`, or over all."""
     part = model.component_of(column)
+    others = tuple(other for other in model.components if other is not part)
+
+    def instead(*parts: Component, at: Values = points) -> np.ndarray:
+        return marginal(Model((*others, *parts)), column, grid, at, redshift)
+
+    if isinstance(part, Mixture):
+        pairs = zip(part.shares(points), part.parts, strict=True)
+        return np.sum([share[:, None] * instead(*own.components) for share, own in pairs], axis=0)
+    inner = part.part if isinstance(part, Renamed) else part
+    own = part.inner(points) if isinstance(part, Renamed) else points
+    if isinstance(inner, Varying):
+        steady = Model((inner.part,))
+        if inner.column == "redshift" and redshift:
+            return marginal(steady, column, grid, inner.at(own, redshift))
+        # Each of a few bins of the other column stands in by its mean.
+        edges = np.linspace(inner.low, inner.high, _BINS * _BINS + 1)
+        middles = ((edges[1:] + edges[:-1]) / 2).reshape(_BINS, _BINS)
+        weights = marginal(model, inner.column, middles.ravel(), points, redshift) + 1e-300
+        weights = (weights / weights.sum(axis=1, keepdims=True)).reshape(-1, _BINS, _BINS)
+        bins = zip(weights.sum(axis=2).T, np.sum(weights * middles, axis=2).T, strict=True)
+        return np.sum(
+            [w[:, None] * marginal(steady, column, grid, inner.at(own, x / w)) for w, x in bins],
+            axis=0,
+        )
+    if inner is not part:
+        return marginal(Model((inner,)), column, grid, own, redshift)
     if column == "mass_1" and isinstance(part, PairedMasses):
         return _in_batches(partial(_primary_density, part, grid), part, points)
     return _in_batches(partial(_integrated, part, *_mesh(part, column, tuple(grid))), part, points)

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from experiments.catalogs.events import RECORDS
 from experiments.errors import InputError, require_at_least
 from experiments.labels import flat_values, labelled
 from experiments.limits import TIGHTER_CUT
 from experiments.population.components.base import Values
-from experiments.population.curves import curve_node
+from experiments.population.curves import curve_draws, curve_node, labelled_curves
 from experiments.population.cuts import Cut, VarianceCut, margin
 from experiments.population.error_statistic import error_statistics
 from experiments.population.glossary import fit_glossary
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate, Likelihood
 from experiments.population.model import Model
+from experiments.population.predictive import DRAWS, predictive_node, uncovered_fraction
 from experiments.population.priors import Priors
 from experiments.population.support import check_support
 from experiments.sampling import (
@@ -85,9 +87,16 @@ def fit_population(
     injections: xr.Dataset,
     checkpoint: Checkpoint | None = None,
 ) -> xr.DataTree:
-    """Fit a catalog, for the nodes `posterior`, `sample_stats`, `diagnostics` and `curves`."""
+    """Fit a catalog, for the nodes of `sample_population`, `curves`, `predictive` and `catalog`."""
     tree = sample_population(settings, events, injections, checkpoint)
-    tree["curves"] = curve_node(settings.model, flat_values(tree["posterior"]))
+    model, draws = settings.model, flat_values(tree["posterior"])
+    tree["curves"] = curve_node(model, draws)
+    first = {name: values[:DRAWS] for name, values in draws.items()}
+    curves = labelled_curves(model, {k: v.T for k, v in curve_draws(model, first)}, "draw")
+    rng = stream(settings.seed, "predictive")
+    tree["predictive"] = predictive_node(model, draws, events, injections, rng).merge(curves)
+    if records := [name for name in RECORDS if name in events]:
+        tree["catalog"] = events[["sample_count", *records]]
     return tree
 
 
@@ -97,7 +106,7 @@ def sample_population(
     injections: xr.Dataset,
     checkpoint: Checkpoint | None = None,
 ) -> xr.DataTree:
-    """`fit_population` without the `curves`."""
+    """Fit a catalog, for the nodes `posterior`, `sample_stats` and `diagnostics`."""
     started = time.process_time()
     sampled: Any = (likelihood := Likelihood(settings.model, events, injections))
     check_support(likelihood, settings.priors, events)
@@ -115,6 +124,15 @@ def sample_population(
         posterior, started
     )
     diagnostics["railing"] = settings.priors.railing(settings.model, posterior.unit[rows])
+    volumes = [
+        settings.model.redshift.spacetime_volume({k: v[row] for k, v in draws.items()})
+        for row in range(min(rows.size, DRAWS))
+    ]
+    efficiencies = stats["sensitive_volume_time"][:DRAWS] / volumes / likelihood.size.analysis_time
+    diagnostics["uncovered_fraction"] = uncovered_fraction(
+        settings.model, draws, efficiencies, injections
+    )
+    diagnostics["event_count"] = event_count
     nodes: dict[str, Values] = {
         "posterior": draws,
         "sample_stats": stats,

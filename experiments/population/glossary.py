@@ -21,6 +21,7 @@ _GLOSSARY: Glossary = {
     "pareto_k": "tail shape of the importance weights",
     "repeat_tension": "largest difference between independent repeats, in standard errors",
     "cut_edge_fraction": "share of the posterior that a 10% tighter cut would remove",
+    "uncovered_fraction": "detections expected beyond the injections' range, over those within",
     "railing": "ends of the prior at which the posterior piles up",
     "error_statistic": ("information lost to Monte Carlo error, E", "bit"),
     "error_events": ("part of E from the variance of the events' samples", "bit"),

@@ -10,11 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from experiments.catalogs.cosmology import astropy_cosmology
-from experiments.errors import InputError, import_optional
+from experiments.errors import InputError
 from experiments.population import components
 from experiments.population.components.base import Values
+from experiments.population.gwpopulation_backend import jax_gwpopulation
 from experiments.population.likelihood import CatalogSize, Estimate, ln_sample_weights
 from experiments.population.model import Model
+
+_SMOOTHED = ("BrokenPowerLaw", "BrokenPowerLawPeak", "MultiPeak")
 
 
 def _implied_parameters(model: Model) -> dict[str, float]:
@@ -74,17 +77,27 @@ def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -
                 parts.append(mass(grid_min, grid_max, normalization_shape=mass_grid))
             case components.BrokenPowerLawTwoPeaks(grid_min, grid_max):
                 parts.append(_broken_two_peaks(gwpopulation, grid_min, grid_max, mass_grid))
+            case components.mass_shapes.TabulatedMasses(low, top) if (
+                type(part).__name__ in _SMOOTHED
+            ):
+                mass = getattr(models.mass, f"{type(part).__name__}SmoothedMassDistribution")
+                parts.append(mass(low, top, normalization_shape=mass_grid))
+            case components.mass_shapes.TruncatedPowerLaw():
+                parts.append(models.mass.power_law_primary_mass_ratio)
+            case components.more_spins.GaussianChiEff() if len(part.columns) == 1:
+                parts.append(getattr(models.spin, f"gaussian_{part.columns[0]}"))
             case components.GaussianSpins():
                 parts.append(partial(_gaussian_spins, gwpopulation.utils.truncnorm))
                 parts[-1].variable_names = list(part.parameters)
-            case components.BetaSpins():
+            case components.BetaSpins(None):
                 parts.append(models.spin.iid_spin_magnitude_beta)
             case components.UniformSpins():
                 pass
             case components.TiltMixture():
                 parts.append(models.spin.iid_spin_orientation_gaussian_isotropic)
             case components.PowerLawRedshift(z_max):
-                parts.append(models.redshift.PowerLawRedshift(z_max, cosmo_model="FlatLambdaCDM"))
+                kind = getattr(models.redshift, type(part).__name__)
+                parts.append(kind(z_max, cosmo_model="FlatLambdaCDM"))
             case _:
                 raise InputError(f"likelihood=gwpopulation has no counterpart of {part}")
     return gwpopulation.hyperpe.Model(parts, cache=False)
@@ -104,9 +117,7 @@ class GwpopulationLikelihood:
         mass_grid: tuple[int, int] = (1000, 500),
         precision: type = np.float64,
     ) -> None:
-        with import_optional("likelihood=gwpopulation"):
-            import gwpopulation
-        gwpopulation.set_backend("jax")
+        gwpopulation = jax_gwpopulation("likelihood=gwpopulation")
         jax.config.update("jax_enable_x64", precision is np.float64)
         self.model = model
         self.size = CatalogSize.of(events, injections)

@@ -165,7 +165,7 @@ class Likelihood:
     ) -> None:
         self.model = model
         self.size = CatalogSize.of(events, injections)
-        self._blocking = default_blocking()
+        self._blocking = default_blocking(model)
         counts = self.size.sample_counts
         if injection_groups is None:
             injection_groups = np.zeros(injections["prior"].size, np.int32)

@@ -1,7 +1,7 @@
 """A population model: a product of components."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from experiments.catalogs.variables import SPINS
 from experiments.errors import InputError
 from experiments.population.components import Component, Parameter, PowerLawRedshift
 from experiments.population.components.base import Samples, Values
@@ -98,27 +99,71 @@ class Model:
 
     def density(self, samples: Samples, point: Values) -> np.ndarray:
         """The normalised density of the samples at one hyperparameter point, in float64."""
-        columns = {name: np.asarray(samples[name], float) for name in self.columns}
-        values = {name: np.float64(point[name]) for name in self.parameters}
-        result = np.empty(np.size(columns[self.columns[0]]))
+        return np.concatenate(
+            [np.empty(0), *(slab[0] for _, slab in self.densities(samples, point))]
+        )
+
+    def densities(self, samples: Samples, points: Values) -> Iterator[tuple[int, np.ndarray]]:
+        """The same at several points, a slab at a time: its first row, and (point, row) values."""
+        needed = {*self.columns, *(name for part in self.components for name in part.given)}
+        columns = {name: np.asarray(samples[name], float) for name in needed}
+        size = columns[self.columns[0]].size
+        table = self.as_table(points) if self.parameters else np.zeros((1, 1))
+        with jax.enable_x64():
+            constants = _constants(self, table)
         # In slabs of one size, so that other samples compile nothing.
-        for start in range(0, result.size, _SLAB):
-            rows = slice(start, start + _SLAB)
-            slab = {name: np.resize(column[rows], _SLAB) for name, column in columns.items()}
+        for start in range(0, size, _SLAB):
+            slab = {name: np.resize(x[start : start + _SLAB], _SLAB) for name, x in columns.items()}
             ln_base = self.ln_base(slab) + np.zeros(_SLAB)
             with jax.enable_x64():
-                computed = np.asarray(_density(self, ln_base, self.features(slab), values))
-            result[rows] = computed[: result[rows].size]
-        return result
+                computed = np.asarray(_densities(self, ln_base, self.features(slab), constants))
+            yield start, computed[:, : size - start]
 
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        """Independent sources at one hyperparameter point."""
+    def draw(
+        self, rng: np.random.Generator, point: Values, size: int, given: Samples | None = None
+    ) -> dict[str, np.ndarray]:
+        """Independent sources at one hyperparameter point. `given` holds any outside columns."""
         if not self.allows(point):
             raise InputError(f"the model is not defined at {dict(point)}")
-        drawn = [part.draw(rng, point, size) for part in self.components]
-        return {name: column for columns in drawn for name, column in columns.items()}
+        sources = dict(given or {})
+        for part in self._in_order(sources):
+            sources |= part.draw_given(rng, point, size, sources)
+        return {name: sources[name] for name in self.columns}
+
+    def _in_order(self, outside: Iterable[str] = ()) -> list[Component]:
+        """The components, each after those that it depends on."""
+        known, waiting, ordered = set(outside), list(self.components), []
+        while waiting:
+            if not (ready := next((p for p in waiting if known.issuperset(p.given)), None)):
+                names = ", ".join(waiting[0].columns), ", ".join(waiting[0].given)
+                raise InputError(
+                    "{} depends on {}, which the model must describe first".format(*names)
+                )
+            waiting.remove(ready)
+            ordered.append(ready)
+            known |= set(ready.columns)
+        return ordered
+
+    def check_complete(self) -> None:
+        """Check that the components fit together as the description of a whole source."""
+        self._in_order()
+        columns = set(self.columns)
+        if "chi_p" in columns and "chi_eff" not in columns:
+            raise InputError("a model of chi_p needs one of chi_eff too")
+        if "chi_eff" in columns and ("mass_ratio" not in columns or not columns.isdisjoint(SPINS)):
+            raise InputError(
+                "a model of chi_eff needs one of the mass ratio, and none of the spins' magnitudes "
+                "or tilts"
+            )
 
 
 @partial(jax.jit, static_argnums=0)
-def _density(model: Model, ln_base: Any, features: Sequence[Values], point: Values) -> jax.Array:
-    return model.evaluate(ln_base, features, model.constants(point))
+def _constants(model: Model, table: jax.Array) -> tuple[list[Values], jax.Array]:
+    """With an array that sets the batch's size, since a model may have no constants."""
+    points = dict(zip(model.parameters, table.T, strict=False))
+    return jax.vmap(model.constants, axis_size=len(table))(points), table[:, 0]
+
+
+@partial(jax.jit, static_argnums=0)
+def _densities(model: Model, ln_base: Any, features: Sequence[Values], constants: Any) -> jax.Array:
+    return jax.vmap(lambda own: model.evaluate(ln_base, features, own[0]))(constants)

@@ -1,4 +1,4 @@
-"""Priors on a model's hyperparameters: uniform ranges and fixed values."""
+"""Priors on a model's hyperparameters: ranges, fixed values and bilby's distributions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import InputError
+from experiments.population.distributions import Distribution
 from experiments.population.model import Model
 
 End = float | str
@@ -27,21 +28,40 @@ class Priors:
     """
 
     ranges: tuple[tuple[str, End, End], ...]
+    #: The ranges that are not uniform.
+    shapes: tuple[tuple[str, Distribution], ...] = ()
 
     @classmethod
     def parse(
         cls, model: Model, entries: Mapping[str, object], key: str = "model.priors"
     ) -> "Priors":
-        """Check one entry per hyperparameter: `[low, high]`, or a number to fix it."""
+        """Check one entry per hyperparameter: `[low, high]`, a number, or a prior of bilby's.
+
+        A name that ends in * gives every hyperparameter that starts so and has no entry.
+        """
+        wildcards = {name[:-1]: entry for name, entry in entries.items() if name.endswith("*")}
+        entries = {
+            name: entry
+            for start, entry in wildcards.items()
+            for name in model.parameters
+            if name.startswith(start)
+        } | {name: entry for name, entry in entries.items() if not name.endswith("*")}
         if unknown := entries.keys() - model.parameters.keys():
             raise InputError(
                 f"{key}.{min(unknown)} is not a parameter of this model, which has "
                 f"{', '.join(model.parameters)}"
             )
-        ranges = []
+        ranges, shapes = [], []
         extents: dict[str, tuple[float, float]] = {}
         for name, parameter in model.parameters.items():
-            low, high, extents[name] = _parse_range(f"{key}.{name}", entries.get(name), extents)
+            low: End
+            high: End
+            if isinstance(entry := entries.get(name), str) and "(" in entry:
+                shape = Distribution.parse(f"{key}.{name}", entry)
+                low, high = extents[name] = shape.support
+                shapes += [(name, shape)] * (shape.kind not in ("Uniform", "DeltaFunction"))
+            else:
+                low, high, extents[name] = _parse_range(f"{key}.{name}", entry, extents)
             if extents[name][0] < parameter.low or extents[name][1] > parameter.high:
                 on_grid = parameter.units == "solMass" and parameter.high < np.inf
                 advice = ", or the grid under model.components" if on_grid else ""
@@ -50,7 +70,7 @@ class Priors:
                     f"{parameter.high:g}], where the model is defined; change it{advice}"
                 )
             ranges.append((name, low, high))
-        priors = cls(tuple(ranges))
+        priors = cls(tuple(ranges), tuple(shapes))
         trial = priors.points(np.random.default_rng(0).random((_TRIAL_POINTS, priors.dimensions)))
         for part in model.components:
             if Model((part,)).allows(trial).mean() * _TRIAL_POINTS < _FEWEST_ALLOWED:
@@ -64,12 +84,14 @@ class Priors:
 
     def points(self, unit: np.ndarray) -> dict[str, np.ndarray]:
         """Every hyperparameter, from rows of the unit cube over the free ones."""
-        free = iter(unit.T)
+        free, shapes = iter(unit.T), dict(self.shapes)
         points: dict[str, np.ndarray] = {}
         for name, *ends in self.ranges:
             low, high = (points[end] if isinstance(end, str) else end for end in ends)
             share = next(free) if ends[0] != ends[1] else np.zeros(len(unit))
-            points[name] = low + (high - low) * share
+            points[name] = (
+                shapes[name].values(share) if name in shapes else low + (high - low) * share
+            )
         return points
 
     def unit(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -77,7 +99,9 @@ class Priors:
         columns = []
         for name, *ends in self.ranges:
             low, high = (points[end] if isinstance(end, str) else end for end in ends)
-            if ends[0] != ends[1]:
+            if shape := dict(self.shapes).get(name):
+                columns.append(shape.unit(points[name]))
+            elif ends[0] != ends[1]:
                 columns.append((points[name] - low) / (high - low))
         return np.column_stack(columns)
 
@@ -90,7 +114,7 @@ class Priors:
                 ("lower", low, parameter.low, shares),
                 ("upper", high, parameter.high, 1 - shares),
             ):
-                chosen = end != limit and not isinstance(end, str)
+                chosen = end != limit and not isinstance(end, str) and isfinite(end)
                 if chosen and np.mean(gaps < _EDGE_WIDTH) > _RAILING_SHARE:
                     ends.append(f"{name} ({side})")
         return ", ".join(ends)
@@ -119,6 +143,7 @@ def _parse_range(
         if low == high or lows[1] <= highs[0]:
             return low, high, (lows[0], highs[1])
     raise InputError(
-        f"{key} is {entry!r}, but must be a finite number, which fixes it, or a range "
-        "[low, high]. An end may name an earlier parameter, if low then never exceeds high"
+        f"{key} is {entry!r}, but must be a finite number, which fixes it, a prior of "
+        "bilby's, or a range [low, high]. An end may name an earlier parameter, if low then "
+        "never exceeds high"
     )

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.labels import text_of
-from experiments.limits import MAX_ERROR, NOTABLE_BITE
+from experiments.limits import MAX_ERROR, MOST_UNCOVERED, NOTABLE_BITE
 from experiments.reports.cells import ResultCell
 
 _MOST_NAMED = 8
@@ -30,11 +30,21 @@ def _caveats(cell: ResultCell) -> Iterator[str]:
             yield f"The Monte Carlo cut shapes {where}."
         if "error_statistic" in fits and (where := _where(fits["error_statistic"] > MAX_ERROR)):
             yield f"Monte Carlo error costs {where} more than the recommended {MAX_ERROR} bit."
+        if "uncovered_fraction" in fits:
+            missed = fits["uncovered_fraction"] * fits["event_count"]
+            if where := _where(missed > MOST_UNCOVERED):
+                yield (
+                    f"The model reaches beyond the injections, which biases {where}: they miss "
+                    f"about {float(fits['uncovered_fraction'].max()):.1%} of its detections."
+                )
         if "railing" in fits:
             texts = fits["railing"].values.ravel()
             if ends := sorted({end for text in texts for end in text.split(", ") if end}):
                 where = _where(fits["railing"] != "")
                 yield f"The prior's edge limits {where}, which rails in {', '.join(ends)}."
+    for path in ("catalog", "original/catalog"):
+        if path in nodes and (names := nodes[path].attrs.get("outside_runs")):
+            yield f"Left out, as outside the injections' observing runs: {names}."
     if "resampling" in nodes and (note := text_of(nodes["resampling"], "time_note")):
         yield f"Injection times: {note}"
 

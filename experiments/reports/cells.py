@@ -1,11 +1,15 @@
 """The cells of a run, whether its swept keys became dimensions or child nodes."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from urllib.parse import unquote
 
 import xarray as xr
+
+_LONGEST_NAME = 120
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,17 @@ def cells_of(tree: xr.DataTree) -> Iterator[ResultCell]:
             labels = {str(key): str(statuses[key].values[index]) for key, index in place.items()}
             picked = {path: node.isel(place, drop=True) for path, node in nodes.items()}
             yield ResultCell(labels, status, xr.DataTree.from_dict(picked))
+
+
+class FileNames:
+    """Safe and distinct names for the files of a run's cells."""
+
+    def __init__(self) -> None:
+        self._taken = Counter[str]()
+
+    def take(self, name: str, labels: Iterable[tuple[str, str]]) -> str:
+        """The next one, without a suffix."""
+        words = "_".join([name, *(f"{key}={value}" for key, value in labels)])
+        stem = re.sub(r"[^\w.=+-]+", "-", words, flags=re.ASCII)[:_LONGEST_NAME]
+        self._taken[stem] += 1
+        return stem + f"_{self._taken[stem]}" * (self._taken[stem] > 1)

@@ -1,7 +1,5 @@
 """Draws every figure of a run into a folder."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +7,7 @@ from pathlib import Path
 import matplotlib
 import xarray as xr
 
-from experiments.reports.cells import cells_of
+from experiments.reports.cells import FileNames, cells_of
 from experiments.reports.style import RC, Drawing, Options
 
 # By a variable that their cells have, the modules that draw them.
@@ -22,18 +20,14 @@ _PAINTERS = {
     "summary/realizations": "catalog_variance",
     "summary/false_positive_rate": "correlation",
 }
-_LONGEST_NAME = 120
 
 
 def write_figures(tree: xr.DataTree, folder: Path, options: Options) -> list[tuple[Path, str]]:
     """Write each figure as PDF and PNG, and return the PNG files with their titles."""
-    taken, written = Counter[str](), []
+    names, written = FileNames(), []
     with matplotlib.rc_context(RC):  # type: ignore[arg-type]
         for drawing in _drawings(tree, options):
-            words = "_".join([drawing.name, *(f"{key}={value}" for key, value in drawing.labels)])
-            stem = re.sub(r"[^\w.=+-]+", "-", words, flags=re.ASCII)[:_LONGEST_NAME]
-            taken[stem] += 1
-            stem += f"_{taken[stem]}" * (taken[stem] > 1)
+            stem = names.take(drawing.name, drawing.labels)
             written.append((folder / f"{stem}.png", drawing.figure.get_suptitle()))
             drawing.figure.savefig(written[-1][0], dpi=130)
             # The layout is settled now, and takes longer than the drawing.

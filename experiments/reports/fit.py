@@ -15,14 +15,14 @@ from experiments.reports.panels import (
     free_parameters,
     panel_grid,
 )
-from experiments.reports.style import COLOURS, Drawing, Options, caption, plain
+from experiments.reports.style import BLUE, COLOURS, RED, Drawing, Options, caption, plain
 
 _BINS = 30
 
 
 def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
-    """Two figures for every few cells of one model."""
-    by_model = defaultdict(list)
+    """Two figures for every few cells of one model, and a predictive check of each cell."""
+    by_model, checks = defaultdict(list), []
     for cell in cells:
         if cell.tree["posterior"].to_dataset().sizes.keys() == {"chain", "draw"}:
             by_model[cell.labels.get("model")].append(cell)
@@ -39,11 +39,16 @@ def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
             figures = {"posterior": (_marginals(group, names), "Marginal posteriors")}
             if all("curves" in cell.tree.children for cell in group):
                 figures["population"] = _curves(group, names), "The population: median and 90% band"
+            for cell in (cell for cell in group if "predictive" in cell.tree.children):
+                title = "Predictive check: observed and predicted catalogs, 90% bands"
+                caption(check := _predictive(cell), title, cell.without(), caveats(cell))
+                checks.append(Drawing("predictive", check, cell.without()))
             for name, (figure, title) in figures.items():
                 if len(group) > 1:
                     figure.axes[0].legend(fontsize=6)
                 caption(figure, title, common, notes)
                 yield Drawing(name, figure, common)
+    yield from checks
 
 
 def _marginals(cells: Sequence[ResultCell], labels: Sequence[str]) -> Figure:
@@ -74,4 +79,24 @@ def _curves(cells: Sequence[ResultCell], labels: Sequence[str]) -> Figure:
             axes.fill_between(x, low, high, color=colour, alpha=0.25, linewidth=0)
             axes.plot(x, median, color=colour, label=label)
         frame_curve(axes, name, x, high, max(float(own[name].max()) for own in curves))
+    return figure
+
+
+def _predictive(cell: ResultCell) -> Figure:
+    node = cell.tree["predictive"].to_dataset().load()
+    names = sorted(str(n).removeprefix("informed_") for n in node if "informed_" in str(n))
+    figure, panels = panel_grid(len(names), 4, 2.1, 1.9)
+    shares = (np.arange(node.sizes["event"]) + 0.5) / node.sizes["event"]
+    for axes, name in zip(panels, names, strict=True):
+        for kind, label, colour in (
+            ("predicted", "predicted", BLUE),
+            ("informed", "observed", RED),
+        ):
+            low, high = np.quantile(np.sort(node[f"{kind}_{name}"].values), [0.05, 0.95], axis=0)
+            axes.fill_betweenx(
+                shares, low, high, color=colour, alpha=0.35, linewidth=0, label=label
+            )
+        axes.set(xlabel=axis_label(node[f"informed_{name}"].rename(name)), ylim=(0, 1))
+    panels[0].set_ylabel("share of events below")
+    panels[0].legend(fontsize=7)
     return figure

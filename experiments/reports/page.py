@@ -13,6 +13,7 @@ import xarray as xr
 
 from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
+from experiments.reports.evidence import bayes_factor_tables
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
@@ -46,11 +47,13 @@ def page(tree: xr.DataTree, answers: Sequence[Answer], figures: Sequence[tuple[P
     parts = [f"<h1>{title}</h1>"]
     if any(np.any(status == "failed") for status in statuses):
         parts.append(_warnings(["Some cells FAILED, and are missing here. study=status says why."]))
+    tables = bayes_factor_tables(answer.cell for answer in answers)
+    parts += [f"<pre>{escape(table)}</pre>" for table in tables]
     for answer in answers:
         parts += [_heading(answer.cell), f'<p class="answer">{_sentence(answer.headline)}</p>']
         parts += [
             _warnings(caveats(answer.cell)),
-            "" if brief else f"<pre>{escape(answer.table)}</pre>",
+            "" if brief or not answer.table else f"<pre>{escape(answer.table)}</pre>",
         ]
     if figures:
         parts += ["<h2>Figures</h2>", *(_figure(*each) for each in figures)]
@@ -62,6 +65,11 @@ def page(tree: xr.DataTree, answers: Sequence[Answer], figures: Sequence[tuple[P
             _heading(cell) + _diagnostics(cell.tree["diagnostics"].to_dataset()) for cell in own
         ]
     parts += ["<h2>Provenance</h2>", _provenance(tree)]
+    if len(answers) == 1 and "catalog" in answers[0].cell.tree.children:
+        catalog = answers[0].cell.tree["catalog"].to_dataset()
+        names = "event", "label", "pe_prior", "sample_count"
+        rows = zip(*(catalog[name].values for name in names), strict=True)
+        parts.append(f"<details><summary>Events</summary>{_table(names, rows)}</details>")
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title>'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -125,8 +133,8 @@ def _diagnostics(fits: xr.Dataset) -> str:
             cells = list(np.sort(values)[[0, values.size // 2, -1]])
         elif many:
             cells = ["", f"in {np.count_nonzero(values.astype(bool))} of {values.size}", ""]
-        units = f" [{attrs['units']}]" * (attrs["units"] != "1")
-        rows.append([name, *cells, attrs["long_name"] + units])
+        units = f" [{attrs.get('units')}]" * (attrs.get("units", "1") != "1")
+        rows.append([name, *cells, attrs.get("long_name", "") + units])
     return _table(["variable", *(("least", "median", "most") if many else heads), "meaning"], rows)
 
 

@@ -29,6 +29,8 @@ CURVE_PANELS = {
     "density_mass_ratio": CurvePanel("$q$", "$p(q)$", 3.5),
     "density_spin": CurvePanel(r"$\chi$", r"$p(\chi)$", None),
     "density_tilt": CurvePanel(r"$\cos\theta$", r"$p(\cos\theta)$", None),
+    "density_chi_eff": CurvePanel(r"$\chi_\mathrm{eff}$", r"$p(\chi_\mathrm{eff})$", None),
+    "density_chi_p": CurvePanel(r"$\chi_p$", r"$p(\chi_p)$", None),
     "rate_redshift": CurvePanel("$z$", f"$R(z)$ [{_RATE}]", 4),
 }
 

@@ -38,6 +38,8 @@ _TITLES = {
     "density_mass_ratio": "Mass ratios",
     "density_spin": "Spin magnitudes",
     "density_tilt": "Spin tilts",
+    "density_chi_eff": "Effective spins",
+    "density_chi_p": "Precessing spins",
 }
 _TRUTH: dict[str, Any] = {"color": "black", "linestyle": ":"}
 _VARIANCE, _RATIO = r"$\mathcal{V}$", r"$\mathcal{V}_\mathrm{PE}/\mathcal{V}_\mathrm{det}$"

@@ -5,15 +5,12 @@ from dataclasses import fields
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
-from experiments.config import Config, ModelConfig
+from experiments.config import Config
 from experiments.errors import InputError, import_optional
-from experiments.population import FitSettings, Model, Priors
-from experiments.population.components import COMPONENTS
+from experiments.population import FitSettings
 from experiments.population.cuts import CUTS
 from experiments.sampling import SAMPLERS
+from experiments.studies.models import build_model, build_priors
 
 T = TypeVar("T")
 
@@ -36,22 +33,6 @@ def active_settings(settings: type[T], group: Any) -> T:
     return settings(**{field.name: getattr(group, field.name) for field in fields(declared)})
 
 
-def build_model(config: ModelConfig) -> Model:
-    """The model that the components describe."""
-    components: list[Any] = []
-    for name, entry in config.components.items():
-        key, settings = f"model.components.{name}", dict(entry)
-        schema = OmegaConf.structured(_chosen(key, COMPONENTS, settings.pop("kind", None)))
-        OmegaConf.set_readonly(schema, False)
-        try:
-            components.append(OmegaConf.to_object(OmegaConf.merge(schema, settings)))
-        except OmegaConfBaseException as error:
-            raise InputError(f"{key}.{error.full_key}: {str(error).splitlines()[0]}") from error
-        except InputError as error:
-            raise InputError(f"{key}: {error}") from error
-    return Model(tuple(components))
-
-
 def require_libraries(config: Config, *groups: str) -> None:
     """Check that the cross-check libraries of the chosen options are installed."""
     for group in groups:
@@ -68,7 +49,7 @@ def fit_settings(config: Config) -> FitSettings:
     model = build_model(config.model)
     return FitSettings(
         model=model,
-        priors=Priors.parse(model, config.model.priors),
+        priors=build_priors(model, config.model),
         cut=active_settings(_chosen("cut", CUTS, config.cut.kind), config.cut),
         sampler=active_settings(_chosen("sampler", SAMPLERS, config.sampler.kind), config.sampler),
         likelihood=config.likelihood.kind,

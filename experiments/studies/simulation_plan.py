@@ -13,8 +13,9 @@ from experiments.simulation.detection import CHUNK, Campaign, DetectionRule
 from experiments.simulation.sources import Population
 from experiments.simulation.waveforms import Waveform
 from experiments.studies import simulating as tasks
+from experiments.studies.models import build_model
 from experiments.studies.reading import input_file
-from experiments.studies.settings import active_settings, build_model, require_libraries
+from experiments.studies.settings import active_settings, require_libraries
 from orchestrator import InputFile, Runner, Task
 
 _DEFAULT_SIZE, _DEFAULT_YEARS = 40, 10.0

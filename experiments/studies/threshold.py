@@ -30,6 +30,7 @@ _ZETAS = {
     "zeta_mass_ratio": "zeta q",
     "zeta_spin": "zeta a",
     "zeta_tilt": "zeta cos",
+    "zeta_chi_eff": "zeta eff",
 }
 
 

@@ -1,9 +1,10 @@
 """The factors from which population models are composed."""
 
+from experiments.population.components import mass_shapes, more_spins
 from experiments.population.components.base import Component, Parameter
 from experiments.population.components.broken_two_peaks import BrokenPowerLawTwoPeaks
 from experiments.population.components.power_law_peak import PowerLawPeak
-from experiments.population.components.redshift import PowerLawRedshift
+from experiments.population.components.redshift import MadauDickinsonRedshift, PowerLawRedshift
 from experiments.population.components.spin import (
     BetaSpins,
     FreeTiltMixture,
@@ -16,12 +17,24 @@ from experiments.population.components.spin import (
 COMPONENTS: dict[str, type[Component]] = {
     "power_law_peak": PowerLawPeak,
     "broken_power_law_two_peaks": BrokenPowerLawTwoPeaks,
+    "truncated_power_law": mass_shapes.TruncatedPowerLaw,
+    "broken_power_law": mass_shapes.BrokenPowerLaw,
+    "broken_power_law_peak": mass_shapes.BrokenPowerLawPeak,
+    "multi_peak": mass_shapes.MultiPeak,
+    "spline_power_law": mass_shapes.SplinePowerLaw,
     "beta_spins": BetaSpins,
     "gaussian_spins": GaussianSpins,
     "uniform_spins": UniformSpins,
     "tilt_mixture": TiltMixture,
     "free_tilt_mixture": FreeTiltMixture,
+    "independent_tilts": more_spins.IndependentTilts,
+    "spline_spins": more_spins.SplineSpins,
+    "spline_tilts": more_spins.SplineTilts,
+    "gaussian_chi_eff": more_spins.GaussianChiEff,
+    "gaussian_chi_p": more_spins.GaussianChiP,
+    "gaussian_chi_eff_chi_p": more_spins.GaussianChiEffChiP,
     "power_law_redshift": PowerLawRedshift,
+    "madau_dickinson_redshift": MadauDickinsonRedshift,
 }
 
 __all__ = [

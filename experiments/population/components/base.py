@@ -25,6 +25,11 @@ class Parameter:
     high: float = inf
 
 
+def default_span(column: str) -> tuple[float, float]:
+    """The range of a spin or of the mass ratio."""
+    return (-1, 1) if column.startswith("cos_") or column == "chi_eff" else (0, 1)
+
+
 class Component(ABC):
     """A normalised density over some source parameters, and draws from it.
 
@@ -49,13 +54,23 @@ class Component(ABC):
     def parameters(self) -> dict[str, Parameter]:
         """The hyperparameters, by name."""
 
+    @property
+    def given(self) -> tuple[str, ...]:
+        """Other source parameters that this density depends on."""
+        return ()
+
+    @property
+    def wants_whole_arrays(self) -> bool:
+        """Whether `terms` has a cost of its own, which small blocks of samples would repeat."""
+        return False
+
     def allows(self, point: Values) -> Any:
         """Where the hyperparameters meet the constraints that ranges cannot express."""
         return True
 
     def span(self, column: str) -> tuple[float, float]:
         """The range outside which the density is zero."""
-        return (-1, 1) if column.startswith("cos_") else (0, 1)
+        return default_span(column)
 
     def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and weights that integrate the density over a column."""
@@ -86,3 +101,9 @@ class Component(ABC):
     @abstractmethod
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
         """Independent sources from this density."""
+
+    def draw_given(
+        self, rng: np.random.Generator, point: Values, size: int, sources: Samples
+    ) -> dict[str, np.ndarray]:
+        """The same for `sources` that hold the `given` columns."""
+        return self.draw(rng, point, size)

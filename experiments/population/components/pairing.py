@@ -64,22 +64,23 @@ class PairedMasses(Component):
     def features(self, samples: Samples) -> dict[str, np.ndarray]:
         mass_1 = np.clip(samples["mass_1"], self.grid_min, self.grid_max)
         mass_2 = np.clip(mass_1 * samples["mass_ratio"], self.grid_min, mass_1)
-        position = np.log(mass_1 / self.grid_min) / np.log(self.grid_max / self.grid_min)
-        position *= _TABLE_NODES - 1
-        node = np.minimum(position.astype(np.int32), _TABLE_NODES - 2)
         return {
             "mass_1": mass_1,
             "mass_2": mass_2,
             "ln_mass_1": np.log(mass_1),
             "ln_mass_2": np.log(mass_2),
-            "node": node,
-            "past_node": position - node,
+            **shapes.places(
+                np.log(mass_1), np.log(self.grid_min), np.log(self.grid_max), _TABLE_NODES
+            ),
         }
+
+    @property
+    def _table_masses(self) -> np.ndarray:
+        return np.geomspace(self.grid_min, self.grid_max, _TABLE_NODES)
 
     def _ln_pairing_table(self, beta: jax.Array, taper: Taper) -> jax.Array:
         """ln[(m1 - low) S(m1) / I(m1)] on the grid; the first factors remove the pole at `low`."""
-        grid = np.geomspace(self.grid_min, self.grid_max, _TABLE_NODES)
-        nodes = jnp.maximum(grid, taper.low + _HAIR)
+        nodes = jnp.maximum(self._table_masses, taper.low + _HAIR)
         edges = jnp.minimum(jnp.append(taper.low, nodes), taper.end)
         # At its foot the taper grows e-fold in (m - low)^2 / width: only a cell's top counts.
         reach = 5 * (edges[1:] - taper.low) ** 2 * taper.inverse_width
@@ -93,12 +94,10 @@ class PairedMasses(Component):
     @staticmethod
     def _pairing_exponent(features: Values, constants: Values) -> jax.Array:
         """The constants' `table` at m1, plus `beta` ln m2."""
-        below, above = (
-            constants["table"].at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for node in (features["node"], features["node"] + 1)
+        return (
+            shapes.interpolated(constants["table"], features)
+            + constants["beta"] * features["ln_mass_2"]
         )
-        exponent = below + features["past_node"] * (above - below)
-        return exponent + constants["beta"] * features["ln_mass_2"]
 
     @staticmethod
     def _draw_tapered(

@@ -10,6 +10,7 @@ import numpy as np
 
 from experiments.catalogs.cosmology import Z_TOP, cosmology_named
 from experiments.errors import InputError
+from experiments.population.components import shapes
 from experiments.population.components.base import Component, Parameter, Samples, Values
 
 _QUADRATURE_ORDER = 64
@@ -43,7 +44,11 @@ class PowerLawRedshift(Component):
 
     def evolution(self, redshift: np.ndarray, points: Values) -> np.ndarray:
         """R(z) / R0, shaped (point, redshift)."""
-        return (1 + redshift) ** points["lamb"][:, None]
+        return self._rate(1 + redshift, {name: points[name][:, None] for name in self.parameters})
+
+    def _rate(self, stretch: Any, point: Values) -> Any:
+        """R(z) / R0 at 1 + z (NumPy or JAX)."""
+        return stretch ** point["lamb"]
 
     def _volume_element(self, redshift: np.ndarray) -> np.ndarray:
         return cosmology_named(self.cosmology).volume_element(redshift)
@@ -54,7 +59,7 @@ class PowerLawRedshift(Component):
         half = np.log1p(self.z_max) / 2
         ln_stretch = half * (nodes + 1)
         weights = half * weights * self._volume_element(np.expm1(ln_stretch))
-        return (weights * np.exp(ln_stretch) ** point["lamb"]).sum()
+        return (weights * self._rate(np.exp(ln_stretch), point)).sum()
 
     def ln_base(self, samples: Samples) -> np.ndarray:
         redshift = samples["redshift"]
@@ -67,19 +72,48 @@ class PowerLawRedshift(Component):
     def constants(self, point: Values) -> Values:
         return {"power": point["lamb"] - 1, "ln_norm": jnp.log(self.spacetime_volume(point))}
 
-    def terms(self, features: Values, constants: Values) -> tuple[jax.Array, float]:
+    def terms(self, features: Values, constants: Values) -> tuple[jax.Array, Any]:
         return constants["power"] * features["ln_stretch"] - constants["ln_norm"], 1.0
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        quantiles = _cube_quantiles(self, point["lamb"])
+        quantiles = _cube_quantiles(self, tuple(point[name] for name in self.parameters))
         return {"redshift": np.cbrt(np.interp(rng.random(size), *quantiles))}
 
 
+@dataclass(frozen=True)
+class MadauDickinsonRedshift(PowerLawRedshift):
+    """R(z) ~ (1 + z)^gamma / (1 + ((1 + z) / (1 + z_peak))^kappa). arXiv:1403.0007."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {
+            "gamma": Parameter("power-law index of the merger rate at low redshift"),
+            "kappa": Parameter("fall in that index beyond the peak"),
+            "z_peak": Parameter("redshift near which the merger rate turns over", low=0),
+        }
+
+    def _rate(self, stretch: Any, point: Values) -> Any:
+        peak, kappa = 1 + point["z_peak"], point["kappa"]
+        return stretch ** point["gamma"] * (1 + peak**-kappa) / (1 + (stretch / peak) ** kappa)
+
+    def constants(self, point: Values) -> Values:
+        ln_peak, kappa = jnp.log1p(point["z_peak"]), point["kappa"]
+        ln_norm = jnp.log(self.spacetime_volume(point)) - jnp.log1p(jnp.exp(-kappa * ln_peak))
+        return {"power": point["gamma"] - 1, "ln_norm": ln_norm, "ln_peak": ln_peak, "kappa": kappa}
+
+    def terms(self, features: Values, constants: Values) -> tuple[jax.Array, Any]:
+        turn = shapes.exp(constants["kappa"] * (features["ln_stretch"] - constants["ln_peak"]))
+        return super().terms(features, constants)[0], 1 / (1 + turn)
+
+
 @lru_cache(maxsize=8)
-def _cube_quantiles(component: PowerLawRedshift, lamb: float) -> tuple[np.ndarray, np.ndarray]:
+def _cube_quantiles(
+    component: PowerLawRedshift, values: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     """The distribution of z^3, which is smooth enough for linear inversion down to z = 0."""
     nodes = np.linspace(0, component.z_max, _DRAW_NODES)
     middles = (nodes[1:] + nodes[:-1]) / 2
-    density = component._volume_element(middles) / middles**2 * (1 + middles) ** (lamb - 1)
+    rates = component._rate(1 + middles, dict(zip(component.parameters, values, strict=True)))
+    density = component._volume_element(middles) / middles**2 * rates / (1 + middles)
     cumulative = np.append(0, np.cumsum(density * np.diff(nodes**3)))
     return cumulative / cumulative[-1], nodes**3

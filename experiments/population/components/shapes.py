@@ -1,6 +1,7 @@
 """One-dimensional shapes that several components use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -26,6 +27,35 @@ def exp(x: jax.Array) -> jax.Array:
     for coefficient in _EXP2_COEFFICIENTS[1:]:
         fraction = fraction * (power - whole) + coefficient
     return fraction * jax.lax.bitcast_convert_type((whole.astype(np.int32) + 127) << 23, np.float32)
+
+
+def places(values: np.ndarray, low: float, high: float, nodes: int) -> dict[str, np.ndarray]:
+    """Where values lie among evenly spaced nodes, for `interpolated`."""
+    position = np.clip((values - low) / (high - low), 0, 1) * (nodes - 1)
+    node = np.minimum(position.astype(np.int32), nodes - 2)
+    return {"node": node, "past_node": position - node}
+
+
+@dataclass(frozen=True, eq=False)
+class StackedTable:
+    """A table that differs for each sample: a blend of a `row` of `tables` and the next."""
+
+    tables: Any
+    row: jax.Array
+    past_row: jax.Array
+
+
+def interpolated(table: Any, where: Mapping[str, Any]) -> jax.Array:
+    """A table's values at the samples' `places`."""
+
+    def at(node: jax.Array) -> jax.Array:
+        if not isinstance(table, StackedTable):
+            return table.at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        first, second = (table.tables[row, node] for row in (table.row, table.row + 1))
+        return first + table.past_row * (second - first)
+
+    below, above = at(where["node"]), at(where["node"] + 1)
+    return below + where["past_node"] * (above - below)
 
 
 def gauss_legendre(integrand: Callable[[Any], Any], low: Any, high: Any, order: int) -> jax.Array:

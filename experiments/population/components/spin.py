@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import gammaln
 
+from experiments.errors import InputError
 from experiments.population.components import shapes
 from experiments.population.components.base import Component, Parameter, Samples, Values
 
@@ -38,9 +39,16 @@ class BetaSpins(Component):
 
     constraint = "both Beta shapes above 1 (mu_chi is the mean, sigma_chi the variance)"
 
+    #: 1 or 2 describes that spin alone.
+    only: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.only not in (None, 1, 2):
+            raise InputError(f"only must be 1 or 2, got {self.only}")
+
     @property
     def columns(self) -> tuple[str, ...]:
-        return ("a_1", "a_2")
+        return (f"a_{self.only}",) if self.only else ("a_1", "a_2")
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -55,18 +63,22 @@ class BetaSpins(Component):
         return (alpha > 1) & (beta > 1) & (point["sigma_chi"] > 0)
 
     def ln_base(self, samples: Samples) -> np.ndarray:
-        spins = np.array([samples["a_1"], samples["a_2"]])
+        spins = np.array([samples[name] for name in self.columns])
         return np.where(((spins > 0) & (spins < 1)).all(axis=0), 0, -np.inf)
 
     def features(self, samples: Samples) -> dict[str, np.ndarray]:
-        spins = np.array([samples["a_1"], samples["a_2"]])
+        spins = np.array([samples[name] for name in self.columns])
         spins = np.where((spins > 0) & (spins < 1), spins, 0.5)
         return {"ln_spins": np.log(spins).sum(axis=0), "ln_rests": np.log1p(-spins).sum(axis=0)}
 
     def constants(self, point: Values) -> Values:
         alpha, beta = beta_shapes(point)
         ln_norm = gammaln(alpha) + gammaln(beta) - gammaln(alpha + beta)
-        return {"spin_power": alpha - 1, "rest_power": beta - 1, "ln_norm": 2 * ln_norm}
+        return {
+            "spin_power": alpha - 1,
+            "rest_power": beta - 1,
+            "ln_norm": len(self.columns) * ln_norm,
+        }
 
     def terms(self, features: Values, constants: Values) -> tuple[jax.Array, float]:
         exponent = constants["spin_power"] * features["ln_spins"] - constants["ln_norm"]

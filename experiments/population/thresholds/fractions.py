@@ -12,6 +12,13 @@ from experiments.population.curves import marginal
 from experiments.population.model import Model
 
 _NODES, _MOST_RANGES = 256, 12
+_PAPERS: Any = [
+    ["mass_1", 6, 12],
+    ["mass_1", 33, 35],
+    ["mass_1", 50, 120],
+    ["a_1", 0.5, 1],
+    ["cos_tilt_1", 0.98, 1],
+]
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,9 @@ class Ranges:
 
     @classmethod
     def parse(cls, model: Model, entries: Any) -> "Ranges":
-        """Check a config's list."""
+        """Check a config's list. Without one, take those of the paper's that the model has."""
+        if entries is None:
+            entries = [entry for entry in _PAPERS if entry[0] in model.columns]
         if not 0 < len(entries) <= _MOST_RANGES:
             raise InputError(f"threshold.fractions must list 1 to {_MOST_RANGES} ranges")
         for entry in entries:

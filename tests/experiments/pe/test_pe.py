@@ -147,6 +147,14 @@ def test_the_coordinates_keep_the_prior(instrument, chirp_mass):
     assert is_uniform(along * (1 - np.log(along)), weights, 0, 1)
 
 
+def test_every_corner_of_the_coordinates_has_a_waveform(event):
+    corners = np.array(list(product((0.0, 1.0), repeat=9)))
+    samples, _ = Coordinates.of(event, EventPriors.about(event.reference)).intrinsic(corners)
+    assert np.isfinite(
+        event.waveform.at_frequencies(as_sources(samples), np.array([20.0, 30]))
+    ).all()
+
+
 def test_a_railing_prior_is_widened_until_the_posterior_is_free(event, analysis):
     median = float(np.median(analysis.posterior.samples["luminosity_distance"]))
     tight = replace(analysis.priors, luminosity_distance=(median / 20, median))

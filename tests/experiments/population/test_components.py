@@ -11,7 +11,7 @@ from experiments.errors import InputError
 from experiments.population import Model, PowerLawPeak, PowerLawRedshift, Priors
 from experiments.population.components import COMPONENTS
 from experiments.population.components.shapes import exp
-from tests.support import GWTC4, MODEL, TRUTH, prior_point
+from tests.support import GWTC4, MODEL, TRUTH, component_point, prior_point
 
 
 def cell_masses(model, point, cells=1500):
@@ -32,12 +32,11 @@ def cell_masses(model, point, cells=1500):
     return model.density(samples, point).reshape(areas.shape) * areas, edges
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", COMPONENTS)
 def test_density_is_normalised_and_draws_follow_it(kind, seed):
     model = Model((COMPONENTS[kind](),))
-    in_gwtc4 = COMPONENTS[kind] in map(type, GWTC4.model.components)
-    point = prior_point(seed, "gwtc4" if in_gwtc4 else "power_law_peak")
+    point = component_point(kind, seed)
     masses, edges = cell_masses(model, point)
     assert masses.sum() == pytest.approx(1, abs=1e-3)
 

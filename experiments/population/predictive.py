@@ -1,0 +1,111 @@
+"""Population-informed events, the catalogs that a fit predicts, and what the injections miss."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from experiments.catalogs.columns import column_attrs
+from experiments.population.components.base import Values
+from experiments.population.curves import marginal
+from experiments.population.likelihood import ln_sample_weights
+from experiments.population.model import Model
+
+#: The first of a fit's draws for which catalogs are drawn.
+DRAWS = 200
+
+# Injections end in a cliff if this many lie in the last twentieth of their range.
+_EDGE_SHELL, _EDGE_INJECTIONS, _EDGE_DRAWS, _NODES = 0.05, 10, 64, 256
+
+
+def predictive_node(
+    model: Model,
+    draws: Values,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    rng: np.random.Generator,
+) -> xr.Dataset:
+    """For each of some draws: one sample of each event, and as many found injections.
+
+    An event's samples over all draws are its posterior with the population as its prior.
+    """
+    points, counts = (
+        {name: draws[name][:DRAWS] for name in model.parameters},
+        events["sample_count"].values,
+    )
+    chosen = {
+        "informed": (events, _choose(model, points, events, counts, 1, rng)[..., 0]),
+        "predicted": (
+            injections,
+            _choose(model, points, injections, [injections["prior"].size], counts.size, rng)[:, 0],
+        ),
+    }
+    variables = {}
+    for kind, (table, rows) in chosen.items():
+        dims = "draw", "event" if kind == "informed" else "source"
+        for name in model.columns:
+            attrs = column_attrs(name)
+            attrs["long_name"] += f", {kind} by the population"
+            variables[f"{kind}_{name}"] = dims, table[name].values[rows], attrs
+    return xr.Dataset(variables, {"event": events["event"].values})
+
+
+def _choose(
+    model: Model,
+    points: Values,
+    table: xr.Dataset,
+    counts: np.ndarray | list[int],
+    size: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Rows by their weight, shaped (point, group, size), in one pass over slabs of the table."""
+    ends, length = np.cumsum(counts), len(model.as_table(points))
+    rows, totals = np.zeros((length, ends.size, size), int), np.zeros((length, ends.size))
+    for start, weights in _weights(model, points, table):
+        groups = np.searchsorted(ends, start + np.arange(weights.shape[1]), "right")
+        for group in np.unique(groups):
+            own = np.flatnonzero(groups == group)
+            cumulative = np.cumsum(weights[:, own], axis=1)
+            totals[:, group] += cumulative[:, -1]
+            # A place beyond this slab's weight keeps the row that an earlier slab gave.
+            places = rng.random((length, size)) * totals[:, group, None]
+            picks = np.array(
+                [np.searchsorted(*pair, "right") for pair in zip(cumulative, places, strict=True)]
+            )
+            rows[:, group] = np.where(picks < own.size, start + own[0] + picks, rows[:, group])
+    return rows
+
+
+def _weights(model: Model, points: Values, table: xr.Dataset) -> Iterator[tuple[int, np.ndarray]]:
+    factors = np.exp(ln_sample_weights(table))
+    for start, densities in model.densities({n: table[n].values for n in model.columns}, points):
+        yield start, densities * factors[start : start + densities.shape[1]]
+
+
+def uncovered_fraction(
+    model: Model, draws: Values, efficiencies: np.ndarray, injections: xr.Dataset
+) -> float:
+    """The detections expected beyond the injections' top mass or redshift, over those within.
+
+    The sensitivity is taken to stay as it is at that edge.
+    """
+    points, total = {name: draws[name][:_EDGE_DRAWS] for name in model.parameters}, 0.0
+    for column in {"mass_1", "redshift"} & set(model.columns):
+        values, top = injections[column].values, model.component_of(column).span(column)[1]
+        start, edge = values.max() * (1 - _EDGE_SHELL), values.max()
+        if np.count_nonzero(values > start) < _EDGE_INJECTIONS or top < edge * (
+            1 + _EDGE_SHELL / 5
+        ):
+            continue
+        shell = injections[
+            [name for name in (*model.columns, "prior", "weight") if name in injections]
+        ].isel(injection=values > start)
+        detected = sum(weights.sum(axis=1) for _, weights in _weights(model, points, shell))
+        inside, beyond = (
+            marginal(model, column, np.linspace(*ends, 2 * _NODES + 1)[1::2], points).mean(axis=1)
+            * np.ptp(ends)
+            for ends in ((start, edge), (edge, top))
+        )
+        shares = detected / injections.attrs["total_generated"] / efficiencies[:_EDGE_DRAWS]
+        total += np.mean(shares * beyond / np.where(inside > 0, inside, np.inf))
+    return float(total)

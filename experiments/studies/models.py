@@ -1,0 +1,139 @@
+"""From a model's YAML to its components and priors."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from experiments.config import ModelConfig
+from experiments.errors import InputError
+from experiments.population import Model, Priors
+from experiments.population.components import COMPONENTS, Component, plugins
+from experiments.population.components.base import default_span
+from experiments.population.components.combined import Mixture, Renamed, Varying
+from experiments.population.distributions import read_prior_file
+from experiments.studies.reading import input_file
+
+_OWN_KINDS = ("mixture", "python", "gwpopulation")
+_COLUMNS = ("mass_1", "mass_ratio", "a_1", "a_2", "cos_tilt_1", "cos_tilt_2", "chi_eff", "chi_p")
+
+
+def build_model(config: ModelConfig) -> Model:
+    """The model that the components describe."""
+    model = _model("model.components", config.components, {})
+    model.check_complete()
+    return model
+
+
+def build_priors(model: Model, config: ModelConfig) -> Priors:
+    """The config's priors, but for those that its file gives. A null entry is none."""
+    entries = {name: entry for name, entry in config.priors.items() if entry is not None}
+    if config.prior_file:
+        entries |= read_prior_file(input_file("model.prior_file", config.prior_file).path)
+    return Priors.parse(model, entries)
+
+
+def _model(key: str, entries: Any, spans: dict[str, tuple[float, float]]) -> Model:
+    if not isinstance(entries, dict) or not all(
+        isinstance(e, dict | None) for e in entries.values()
+    ):
+        raise InputError(f"{key} must give each component a name and its settings")
+    entries, built, spans = {k: v for k, v in entries.items() if v is not None}, {}, dict(spans)
+    # Those that depend on other columns need their spans, and so come last.
+    for name in sorted(entries, key=lambda n: ("parts" in entries[n], "varies" in entries[n])):
+        try:
+            built[name] = part = _component(dict(entries[name]), spans)
+        except OmegaConfBaseException as error:
+            raise InputError(
+                f"{key}.{name}.{error.full_key}: {str(error).splitlines()[0]}"
+            ) from error
+        except InputError as error:
+            raise InputError(f"{key}.{name}: {error}") from error
+        spans |= {column: part.span(column) for column in part.columns}
+    return Model(tuple(built[name] for name in entries))
+
+
+def _component(settings: dict[str, Any], spans: dict[str, tuple[float, float]]) -> Component:
+    kind, varies, names = (settings.pop(key, None) for key in ("kind", "varies", "rename"))
+    part: Any
+    if kind == "mixture":
+        part = _mixture(settings, spans)
+    elif kind in _OWN_KINDS:
+        part = _plugin(kind, settings)
+    elif isinstance(kind, str) and kind in COMPONENTS:
+        OmegaConf.set_readonly(schema := OmegaConf.structured(COMPONENTS[kind]), False)
+        part = OmegaConf.to_object(OmegaConf.merge(schema, settings))
+    else:
+        raise InputError(f"kind is {kind!r}; choose from {', '.join([*COMPONENTS, *_OWN_KINDS])}")
+    if (varies or names) and "redshift" in part.columns:
+        raise InputError("the redshift defines the merger rate, and cannot vary or be renamed")
+    if varies:
+        _expect("varies", varies, {"column": str, "parameters": list, "pivot": int | float})
+        if (column := varies["column"]) not in spans and column != "mass_ratio":
+            raise InputError(f"it varies with {column}, which no steady component describes")
+        span = spans.get(column) or default_span(column)
+        part = Varying(part, tuple(varies["parameters"]), column, varies["pivot"], *span)
+    return Renamed(part, tuple(dict(names).items())) if names else part
+
+
+def _expect(what: str, settings: Any, needed: dict[str, Any], **optional: Any) -> None:
+    kinds = needed | optional
+    valid = isinstance(settings, dict) and needed.keys() <= settings.keys() <= kinds.keys()
+    if not valid or not all(isinstance(value, kinds[key]) for key, value in settings.items()):
+        may = f", and may have {', '.join(optional)}" * bool(optional)
+        raise InputError(f"{what} needs {', '.join(needed)}{may}; got {settings}")
+
+
+def _mixture(settings: dict[str, Any], spans: dict[str, tuple[float, float]]) -> Mixture:
+    _expect("a mixture", settings, {"parts": dict}, shared=list)
+    parts, shared = [], set(settings.get("shared", []))
+    for name, entries in settings["parts"].items():
+        components = _model(f"parts.{name}", entries, spans).components
+        renamed = (
+            Renamed(each, tuple((p, f"{p}_{name}") for p in each.parameters if p not in shared))
+            for each in components
+        )
+        parts.append(Model(tuple(renamed)))
+    mixture = Mixture(tuple(settings["parts"]), tuple(parts))
+    if unknown := shared - mixture.parameters.keys():
+        raise InputError(f"shared names {min(unknown)}, which no part has")
+    return mixture
+
+
+def _plugin(kind: str, settings: dict[str, Any]) -> Component:
+    needed = {"function": str, "columns": list}
+    if kind == "python":
+        _expect("it", settings, needed | {"parameters": list}, ranges=dict, identical=bool)
+    else:
+        _expect("it", settings, needed, parameters=list, ranges=dict, options=dict)
+    place, _, name = settings["function"].rpartition(":")
+    definition = plugins.Definition(settings["function"])
+    if not place:
+        raise InputError(f"function is {name!r}, but must be FILE.py:NAME or MODULE:NAME")
+    if place.endswith(".py"):
+        source = input_file("function", place).path.read_text("utf-8-sig")
+        definition = plugins.Definition(f"{Path(place).name}:{name}", source)
+    in_mass_2 = kind == "gwpopulation" and "mass_2" in settings["columns"]
+    columns = ["mass_ratio" if in_mass_2 and c == "mass_2" else c for c in settings["columns"]]
+    ranges = tuple(_range(column, settings.get("ranges", {})) for column in columns)
+    names = tuple(settings.get("parameters", ()))
+    if kind == "python":
+        part = plugins.PythonDensity(definition, ranges, names, settings.get("identical", False))
+    else:
+        options = tuple(sorted(settings.get("options", {}).items()))
+        names = names or plugins.parameters_of(plugins.gwpopulation_model(definition, options))
+        part = plugins.GwpopulationDensity(definition, ranges, names, False, options, in_mass_2)
+    part.try_out()
+    return part
+
+
+def _range(column: str, ranges: dict[str, Any]) -> tuple[str, float, float]:
+    if column not in _COLUMNS:
+        raise InputError(f"columns holds {column!r}; choose from {', '.join(_COLUMNS)}")
+    ends = ranges.get(column, None if column == "mass_1" else default_span(column))
+    numbers = np.shape(ends) == (2,) and np.asarray(ends).dtype.kind in "if"
+    if not numbers or not (0 if column == "mass_1" else -np.inf) < ends[0] < ends[1] < np.inf:
+        raise InputError(f"ranges.{column} must be [LOW, HIGH], got {ends}")
+    return column, float(ends[0]), float(ends[1])
