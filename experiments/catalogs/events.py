@@ -173,7 +173,7 @@ def _catalog(events: Sequence[_Event], max_samples: int | None = None) -> xr.Dat
     if not events:
         raise InputError("there are no events")
     weighted = any("weight" in event.columns for event in events)
-    parts = []
+    parts: list[dict[str, np.ndarray]] = []
     for event in events:
         size = event.columns["prior"].size
         own = ({"weight": np.ones(size)} if weighted else {}) | event.columns

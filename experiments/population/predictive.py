@@ -102,7 +102,9 @@ def uncovered_fraction(
         ].isel(injection=values > start)
         detected = sum(weights.sum(axis=1) for _, weights in _weights(model, points, shell))
         inside, beyond = (
-            marginal(model, column, np.linspace(*ends, 2 * _NODES + 1)[1::2], points).mean(axis=1)
+            marginal(
+                model, column, np.linspace(ends[0], ends[1], 2 * _NODES + 1)[1::2], points
+            ).mean(axis=1)
             * np.ptp(ends)
             for ends in ((start, edge), (edge, top))
         )

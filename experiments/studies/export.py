@@ -27,9 +27,9 @@ def export(config: Config) -> str:
         if "posterior" not in fit.children:
             continue
         # A threshold study has a fit at each threshold.
-        dims = [dim for dim in fit["posterior"].dims if str(dim).endswith("_threshold")]
+        dims = [str(dim) for dim in fit["posterior"].dims if str(dim).endswith("_threshold")]
         fits = [
-            (fit.sel({d: x}), [(d, f"{x:g}")]) for d in dims for x in fit["posterior"][d].values
+            (fit.sel({d: x}), [(d, f"{x:g}")]) for d in dims for x in fit["posterior"].indexes[d]
         ]
         for own, labels in fits or [(fit, [])]:
             if own["posterior"].sizes.keys() != {"chain", "draw"}:

@@ -1,6 +1,6 @@
 """From the config to the files that a study reads, and the events that it takes from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from glob import glob
 from math import inf
 from pathlib import Path
@@ -98,7 +98,7 @@ def _choice(
         wanted = sorted({*wanted, *map(identity, data.include)} - excluded)
         if not wanted:
             raise InputError("no event passes the selection")
-    return tasks.EventChoice(wanted and tuple(wanted), tuple(sorted(excluded)), runs)
+    return tasks.EventChoice(tuple(wanted) if wanted else None, tuple(sorted(excluded)), runs)
 
 
 def _event_files(data: DataConfig, paths: list[Path], choice: tasks.EventChoice) -> list[Path]:
@@ -132,12 +132,10 @@ def _reading(data: DataConfig, path: Path, columns: tuple[str, ...], cosmology: 
     def own(overrides: dict[str, str]) -> str | None:
         return {identity(k): v for k, v in overrides.items()}.get(identity(event_name(path)))
 
-    priors = (
-        (text and PePrior.parse(text)) or None for text in (own(data.prior_of), data.unknown_prior)
-    )
-    options = EventOptions(cosmology, tuple(data.labels or LABELS), own(data.label_of), *priors)
+    texts = own(data.prior_of), data.unknown_prior
+    prior, unknown = (PePrior.parse(text) if text else None for text in texts)
+    labels, label = tuple(data.labels or LABELS), own(data.label_of)
+    options = EventOptions(cosmology, labels, label, prior, unknown, data.max_samples)
     name = path.name if stack_names(path) is None else ""
     file = tasks.input_file("data.events", str(path))
-    return tasks.READ_EVENTS(
-        tasks.EventFile(file, name, columns, replace(options, max_samples=data.max_samples))
-    )
+    return tasks.READ_EVENTS(tasks.EventFile(file, name, columns, options))

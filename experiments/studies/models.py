@@ -132,7 +132,7 @@ def _plugin(kind: str, settings: dict[str, Any]) -> Component:
 def _range(column: str, ranges: dict[str, Any]) -> tuple[str, float, float]:
     if column not in _COLUMNS:
         raise InputError(f"columns holds {column!r}; choose from {', '.join(_COLUMNS)}")
-    ends = ranges.get(column, None if column == "mass_1" else default_span(column))
+    ends: Any = ranges.get(column, None if column == "mass_1" else default_span(column))
     numbers = np.shape(ends) == (2,) and np.asarray(ends).dtype.kind in "if"
     if not numbers or not (0 if column == "mass_1" else -np.inf) < ends[0] < ends[1] < np.inf:
         raise InputError(f"ranges.{column} must be [LOW, HIGH], got {ends}")

@@ -132,12 +132,8 @@ class PythonDensity(Component):
         return self._ln_shape(features, constants["point"]) - constants["ln_norm"], 1.0
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        own, kept, top, tried = (
-            {name: np.float64(point[name]) for name in self.names},
-            [],
-            -np.inf,
-            0,
-        )
+        own, top, tried = {name: np.float64(point[name]) for name in self.names}, -np.inf, 0
+        kept: list[np.ndarray] = []
         while sum(rows.shape[1] for rows in kept) < size:
             samples, ln_widths = self._filling(rng.random((_CANDIDATES, len(self.columns))))
             with jax.enable_x64():
@@ -187,8 +183,9 @@ class GwpopulationDensity(PythonDensity):
 def gwpopulation_model(definition: Definition, options: tuple[tuple[str, Any], ...]) -> Callable:
     """The model, without the cache that would hold one block of samples for all."""
     jax_gwpopulation("a gwpopulation component")
-    if not inspect.isclass(model := definition.load()):
-        return partial(model, **dict(options))
+    if not inspect.isclass(definition.load()):
+        return partial(definition.load(), **dict(options))
+    model = definition.load()
     uncached = {"cache": False} if "cache" in inspect.signature(model).parameters else {}
     with jax.ensure_compile_time_eval():
         return model(**uncached | dict(options))
