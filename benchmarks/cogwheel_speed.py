@@ -1,6 +1,7 @@
 """Effective samples per CPU-second of `pe=fast` and of cogwheel, on one strain of SNR 16.
 
 cogwheel is no dependency of the project: `pip install cogwheel-pe nautilus-sampler` first.
+It takes long on this edge-on source. Interrupt it to see how long it has run without finishing.
 """
 
 import time
@@ -57,7 +58,10 @@ def main():
     found = ours.posterior
     rate = report("pe=fast", ours.seconds, found.weights, found.samples["chirp_mass"])
     started = time.process_time()
-    samples = cogwheel_samples(event)
+    try:
+        samples = cogwheel_samples(event)
+    except KeyboardInterrupt:
+        raise SystemExit(f"stopped after {time.process_time() - started:.0f} CPU-s") from None
     seconds = time.process_time() - started
     peer = report("cogwheel", seconds, samples["weights"].values, samples["mchirp"].values)
     print(f"pe=fast is {rate / peer:.1f} times as quick")
