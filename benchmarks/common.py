@@ -57,7 +57,7 @@ def run_experiments(*overrides):
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = process.children(recursive=True)
-                peak = max([peak, *map(_peak_bytes, family)])
+                peak = max([peak, *map(peak_bytes, family)])
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.5)
     if process.returncode:
@@ -65,7 +65,7 @@ def run_experiments(*overrides):
     return Cost(time.perf_counter() - started, _busy_seconds() - busy, peak)
 
 
-def _peak_bytes(process):
+def peak_bytes(process):
     """The kernel's own high-water mark where there is one, which misses no spike."""
     with suppress(OSError, IndexError):
         return 1024 * int(

@@ -13,24 +13,14 @@ from benchmarks.common import (
     parser,
     run_experiments,
 )
-from experiments.catalogs import event_catalog, injection_set, read_events, read_injections
+from benchmarks.synthetic import synthetic
+from experiments.catalogs import read_events, read_injections
 from experiments.population import Likelihood
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
-from tests.support import INJECTED, MODEL, TRUTH
+from tests.support import MODEL, TRUTH
 
 # Counted for bilby + dynesty on GWTC-3: 500 live points, acceptance-walk, naccept 5.
 PEER_CALLS = 258_117
-
-
-def synthetic(events, samples, found):
-    rng = np.random.default_rng(0)
-
-    def table(size):
-        drawn = MODEL.draw(rng, INJECTED, size)
-        return drawn | {"prior": MODEL.density(drawn, INJECTED)}
-
-    catalog = event_catalog(table(events * samples), [samples] * events)
-    return catalog, injection_set(table(found), 100 * found, 1)
 
 
 def cpu_seconds(function):
@@ -39,24 +29,26 @@ def cpu_seconds(function):
     return time.process_time() - started
 
 
-def compare(label, data, batch):
+def compare(label, data, batch, models=(MODEL, MODEL), centre=TRUTH, rounds=7):
     """Time both sides in alternation, and return the peer's median CPU time per point."""
     rng = np.random.default_rng(1)
-    points = {name: x * rng.uniform(0.9, 1, batch) for name, x in TRUTH.items()}
-    singles = [{name: float(x[row]) for name, x in points.items()} for row in range(16)]
+    points = {name: x * rng.uniform(0.9, 1, batch) for name, x in centre.items()}
+    singles = [{name: float(points[name][n]) for name in models[1].parameters} for n in range(16)]
+    points = {name: points[name] for name in models[0].parameters}
+    assert models[0].allows(points).all()
     jax.clear_caches()
-    ours = Likelihood(MODEL, *data)
+    ours = Likelihood(models[0], *data)
     first_call = cpu_seconds(lambda: ours({name: x[:2] for name, x in points.items()}))
-    peer = JittedLikelihood(GwpopulationLikelihood(MODEL, *data, precision=np.float32).native)
+    peer = JittedLikelihood(GwpopulationLikelihood(models[1], *data, precision=np.float32).native)
     peer_first_call = cpu_seconds(lambda: peer.log_likelihood_ratio(singles[0]))
-    rounds = [
+    times = [
         (
             cpu_seconds(lambda: ours(points)) / batch,
             cpu_seconds(lambda: [peer.log_likelihood_ratio(p) for p in singles]) / len(singles),
         )
-        for _ in range(7)
+        for _ in range(rounds)
     ]
-    own, theirs = np.median(rounds, axis=0)
+    own, theirs = np.median(times, axis=0)
     print(
         f"{label}: {own * 1e3:.2f} ms a point, gwpopulation {theirs * 1e3:.1f} ms: "
         f"{theirs / own:.1f}x. First call, with compiling: {first_call:.1f} s against "

@@ -1,5 +1,6 @@
 """`python -m experiments`: compose the config, run the study, print where the results are."""
 
+import os
 import re
 import sys
 from functools import cache
@@ -41,7 +42,9 @@ def with_implied_choices(arguments: list[str]) -> list[str]:
     """Without a `study`, files are fitted. Without files, the default is the demo."""
     places = [index for index, text in enumerate(arguments) if re.match(r"[+~]*[\w./]+=", text)]
     given = dict(arguments[index].lstrip("+~").split("=", 1) for index in places)
-    implied = []
+    # Under `ray job submit`, the cluster is the one that runs the job.
+    implied = ["cluster=remote"] * ("RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ)
+    implied *= "cluster" not in given
     if not any(key.split(".")[0] == "data" for key in given):
         implied += ["study=threshold"] * ("study" not in given)
         if "threshold" in given.get("study", "threshold").split(",") and "scale" not in given:

@@ -1,18 +1,16 @@
 """One command from start to end: check every job, run them as one graph, report."""
 
 import asyncio
-import pkgutil
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
-from importlib.util import find_spec
 from typing import TextIO
 
 from omegaconf import DictConfig
 
-from experiments.config import ClusterConfig, ReportConfig
+from experiments.clusters import cluster_of
+from experiments.config import ReportConfig
 from experiments.errors import InputError, require_at_least
 from experiments.jobs import Job, read_jobs, shared_config
 from experiments.reports.caveats import caveats
@@ -21,12 +19,11 @@ from experiments.reports.evidence import bayes_factor_tables
 from experiments.studies import Study, load_study
 from experiments.studies.export import export
 from experiments.studies.prune import prune
-from experiments.studies.report import announcement, redraw, write_report
+from experiments.studies.report import redraw, write_report
 from experiments.studies.status import describe_failure, describe_store, other_versions
-from orchestrator import CellOutcome, Cluster, RunInfo, Runner, TaskFailedError, gather_run
+from orchestrator import CellOutcome, ClusterError, RunInfo, Runner, TaskFailedError, gather_run
 from orchestrator.worker import failure_of
 from storage import Commit, Store, StoreError
-from storage.trees import open_tree
 
 _FAILED, _BAD_INPUT = 1, 2
 # These change which variables exist, so they give child nodes even when a cell fails.
@@ -42,10 +39,12 @@ def run_command(composed: DictConfig | list[DictConfig]) -> int:
         jobs, overrides = read_jobs(composed)
         require_at_least("report", jobs[0].config.report, events=0)
         if len(kinds := {job.config.study.kind for job in jobs}) == 1 and kinds <= _ERRANDS.keys():
+            if jobs[0].config.dry_run:
+                raise InputError(f"dry_run is for studies that compute, not study={kinds.pop()}")
             print(_ERRANDS[kinds.pop()](jobs[0].config))
             return 0
         return _run_jobs(jobs, overrides)
-    except (InputError, StoreError) as error:
+    except (ClusterError, InputError, StoreError) as error:
         print(f"error: {error}", file=sys.stderr)
         return _BAD_INPUT
 
@@ -54,10 +53,15 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
     first = jobs[0].config
     studies = [load_study(job.config.study.kind) for job in jobs]
     plans = [study.plan(job.config) for study, job in zip(studies, jobs, strict=True)]
-    cluster = _cluster(first.cluster)
-    store = Store(first.store, create=True)
+    cluster = cluster_of(first.cluster)
+    if first.dry_run:
+        from experiments.studies.dry_run import describe_forecast
+
+        print(describe_forecast(first, list(zip(studies, plans, strict=True))))
+        return 0
+    store = Store(first.store, create=True, patience=first.cluster.outage_seconds)
     store.start_afresh(first.recompute)
-    runner = Runner(store, cluster)
+    runner = Runner(store, cluster, packages=["experiments"])
     info = RunInfo(first.name, first.study.kind, shared_config(jobs), overrides, _NESTED_KEYS)
     lines: dict[int, str] = {}
 
@@ -90,13 +94,13 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
     if run:
         shown = range(len(jobs)) if len(jobs) <= _MOST_LINES else troubled
         _print_lines([lines[index] for index in shown], sys.stdout)
-        cells = list(cells_of(open_tree(store.path(run[1]))))
+        cells = list(cells_of(store.open(run[1], cache=True)))
         if len(jobs) == 1 and not troubled and (table := studies[0].table(cells[0].tree)):
             print(table)
         _print_lines(bayes_factor_tables(cells), sys.stdout)
         notes = dict.fromkeys(f"Note: {note}" for cell in cells for note in caveats(cell))
         _print_lines(list(notes), sys.stdout)
-    if others := other_versions(runner.reused):
+    if others := other_versions(runner.reused_versions):
         print(f"Note: some reused results were made with {others}; see recompute.", file=sys.stderr)
     _print_failures(runner)
     if run:
@@ -112,7 +116,7 @@ def _announce(
 ) -> None:
     """Write a run's report, and say where it is even if that fails."""
     try:
-        print(announcement(write_report(store, run, report, studies)))
+        print(write_report(store, run, report, studies))
     finally:
         print(f"Run {name} is in {store.root}. Open it with storage.open_results, or:")
         print(f'xarray.open_datatree({str(store.path(run))!r}, engine="zarr")')
@@ -134,18 +138,3 @@ def _print_failures(runner: Runner) -> None:
     _print_lines(lines, sys.stderr)
     if any(failure.error_type != InputError.__name__ for failure in runner.failures):
         print("study=status shows the tracebacks; the same command retries.", file=sys.stderr)
-
-
-def _cluster(config: ClusterConfig) -> Cluster:
-    require_at_least("cluster", config, max_actors=1, gpus=0, idle_seconds=0, retries=0)
-    cluster = Cluster(**asdict(config))
-    # Without JAX's CUDA plugin, fits would queue for a GPU and then compute on one core.
-    if cluster.gpus is None and not _jax_has_cuda():
-        return replace(cluster, gpus=0)
-    return cluster
-
-
-def _jax_has_cuda() -> bool:
-    spec = find_spec("jax_plugins")
-    plugins = pkgutil.iter_modules(spec.submodule_search_locations) if spec else ()
-    return any("cuda" in plugin.name for plugin in plugins)

@@ -218,9 +218,15 @@ class PruneConfig:
 class ClusterConfig:
     """Where tasks run."""
 
+    address: str | None = None
     max_actors: int | None = None
     gpus: int | None = None
+    max_gpus: int = 8
+    actors_per_gpu: int = 4
+    actor_memory_gb: float = 0.0
     idle_seconds: float = 30.0
+    start_seconds: float = 1200.0
+    outage_seconds: float = 600.0
     retries: int = 2
 
 
@@ -231,6 +237,7 @@ class Config:
     store: str = "results.zarr"
     name: str | None = None
     seed: int = 0
+    dry_run: bool = False
     recompute: list[str] = field(default_factory=list)
     params: dict[str, Any] = field(default_factory=dict)
     study: Choice = field(default_factory=Choice)

@@ -13,7 +13,7 @@ from experiments.config import Config
 from experiments.errors import InputError
 from storage import Label
 
-_PER_COMMAND = ("store", "name", "cluster", "report", "recompute")
+_PER_COMMAND = ("store", "name", "cluster", "report", "recompute", "dry_run")
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """Runs content-keyed tasks on Ray actors. It knows no physics."""
 
-from orchestrator.embedded import Cluster
+from orchestrator.cluster import Cluster, ClusterError
 from orchestrator.gather import CellOutcome, RunInfo, gather_run
 from orchestrator.keys import InputFile
 from orchestrator.runner import Runner, TaskFailedError
-from orchestrator.tasks import Task, TaskType
+from orchestrator.tasks import Done, Task, TaskType
 
 __all__ = [
     "CellOutcome",
     "Cluster",
+    "ClusterError",
+    "Done",
     "InputFile",
     "RunInfo",
     "Runner",

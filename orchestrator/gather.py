@@ -59,7 +59,7 @@ async def gather_run(
 ) -> tuple[str, Commit]:
     """Gather the cells into a tree, list it as the latest run, and return its name and commit."""
     tasks = [outcome.task for outcome in outcomes if outcome.task is not None]
-    commits = await runner.run_all(tasks)
+    commits = runner.store.read_commits([done.key for done in await runner.run_all(tasks)])
     cells = tuple((tuple(outcome.labels.items()), outcome.status) for outcome in outcomes)
     name = info.name or f"{info.study}-{content_key(cells, [task.key for task in tasks])[:6]}"
     versions: defaultdict[str, set[str]] = defaultdict(set)
@@ -77,7 +77,8 @@ async def gather_run(
         "versions": json.dumps({key: ", ".join(sorted(found)) for key, found in versions.items()}),
         "input_hashes": json.dumps({path: digest for digest, path in files.items()}),
     }
-    commit = await runner.run(GATHER(_Gather(name, cells, info.nested, attrs), *tasks))
+    done = await runner.run(GATHER(_Gather(name, cells, info.nested, attrs), *tasks))
+    (commit,) = runner.store.read_commits([done.key])
     statuses = [outcome.status for outcome in outcomes]
     about = {status: statuses.count(status) for status in ("failed", "unconverged")}
     listed = {"cells": len(cells), "overrides": info.overrides, "config": info.config, **about}

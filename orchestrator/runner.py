@@ -1,23 +1,24 @@
 """Runs a graph of tasks: each key once, and only if the store lacks it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from orchestrator.embedded import Cluster, embedded_ray
+from orchestrator.cluster import Cluster
+from orchestrator.dispatch import Dispatcher
 from orchestrator.progress import Progress
-from orchestrator.tasks import Resource, Task
-from storage import Commit, Failure, Store
-
-if TYPE_CHECKING:
-    from orchestrator.pool import Pool
+from orchestrator.tasks import Done, StoredKeys, Task
+from storage import DamagedResultError, Failure, Store
 
 T = TypeVar("T")
 
 # A failure is announced this much later, unless the study has ended and reported it by then.
 _NOTICE_SECONDS, _MOST_NOTICES = 3.0, 5
+# A long list of tasks is worked off this many at a time, so that the rest take no memory.
+_LANES = 512
+_MOST_REPAIRS = 5
 
 
 class TaskFailedError(Exception):
@@ -25,22 +26,26 @@ class TaskFailedError(Exception):
 
 
 class Runner:
-    """What a study awaits its tasks through. Ray starts with the first task that has to run."""
+    """What a study awaits its tasks through. A remote cluster is sent a copy of the `packages`."""
 
     def __init__(
-        self, store: Store, cluster: Cluster | None = None, progress: Progress | None = None
+        self,
+        store: Store,
+        cluster: Cluster | None = None,
+        progress: Progress | None = None,
+        packages: Sequence[str] = (),
     ) -> None:
         self.store = store
         self.progress = progress or Progress()
         self.failures: list[Failure] = []
-        #: The results that were found in the store.
-        self.reused: list[Commit] = []
-        self._generations, self._keys = store.generations(), dict[str, str]()
-        self._cluster = cluster or Cluster()
-        self._outcomes: dict[str, asyncio.Task[Commit | None]] = {}
-        self._pools: dict[Resource, Pool] = {}
-        self._start_error: Exception | None = None
-        self._cleanup = ExitStack()
+        #: The libraries and versions behind the results that were found in the store.
+        self.reused_versions: set[tuple[str, str]] = set()
+        cluster = cluster or Cluster()
+        self._lanes = max(_LANES, 2 * (cluster.max_actors or 0))
+        self._stored_key = StoredKeys(store.generations())
+        self._dispatcher = Dispatcher(store, cluster, packages, self.progress.say)
+        self._outcomes: dict[str, Done | None] = {}
+        self._unfinished: dict[str, asyncio.Task[None] | None] = {}
 
     def execute(self, study: Callable[["Runner"], Awaitable[T]]) -> T:
         """Run a study to its end, showing progress, and stop every process that it started."""
@@ -52,76 +57,86 @@ class Runner:
             finally:
                 display.cancel()
 
-        with self._cleanup:
+        with closing(self._dispatcher):
             result = asyncio.run(main())
         self.progress.say(self.progress.line())
         return result
 
-    async def run(self, task: Task) -> Commit:
-        """The task's commit, computing it and its inputs if need be."""
+    async def run(self, task: Task) -> Done:
+        """The task's key and scalars, computing it and its inputs if need be."""
         return (await self.run_all([task]))[0]
 
-    async def run_all(self, tasks: Iterable[Task]) -> list[Commit]:
-        """The commits of tasks that run side by side. A failure is raised once all have ended."""
-        waits = []
-        for task in tasks:
-            if task.key not in self._outcomes:
-                self._outcomes[task.key] = asyncio.create_task(self._resolve(task))
-            waits.append(asyncio.shield(self._outcomes[task.key]))
-        outcomes = await asyncio.gather(*waits)
-        commits = [commit for commit in outcomes if commit is not None]
-        if len(commits) < len(outcomes):
-            raise TaskFailedError(f"{len(outcomes) - len(commits)} of {len(outcomes)} tasks failed")
-        return commits
+    async def run_all(self, tasks: Iterable[Task]) -> list[Done]:
+        """The same for tasks that run side by side. A failure is raised once all have ended."""
+        tasks = list(tasks)
+        # One that was done may meanwhile have been found damaged, and be under way again.
+        while waiting := self._not_done(tasks):
+            queue = iter(waiting)
+            await asyncio.gather(*(self._work_off(queue) for _ in waiting[: self._lanes]))
+        done = [outcome for task in tasks if (outcome := self._outcomes[task.key])]
+        if len(done) < len(tasks):
+            raise TaskFailedError(f"{len(tasks) - len(done)} of {len(tasks)} tasks failed")
+        return done
 
-    def stored_key(self, task: Task) -> str:
-        """The task's key in this store, where it or its inputs may have been started afresh."""
-        if not self._generations:
-            return task.key
-        if task.key not in self._keys:
-            afresh = filter(None, [self._generations.get(task.type.name)])
-            self._keys[task.key] = task.key_from(list(map(self.stored_key, task.inputs)), *afresh)
-        return self._keys[task.key]
+    def _not_done(self, tasks: list[Task]) -> list[Task]:
+        """Look up the tasks that are new, and return those that have not ended."""
+        new = {
+            task.key: task
+            for task in tasks
+            if task.key not in self._outcomes and task.key not in self._unfinished
+        }
+        commits = self.store.files.map(self.store.find, list(map(self._stored_key, new.values())))
+        for task, commit in zip(new.values(), commits, strict=True):
+            if commit:
+                self._outcomes[task.key] = Done.of(commit)
+                self.reused_versions.update(commit.about["libraries"].items())
+                self.progress.counts["cached"] += 1
+            else:
+                self._unfinished[task.key] = None
+                self.progress.queue(task)
+        return [task for task in tasks if task.key in self._unfinished]
 
-    async def _resolve(self, task: Task) -> Commit | None:
-        if commit := self.store.find(key := self.stored_key(task)):
-            self.reused.append(commit)
-            self.progress.counts["cached"] += 1
-            return commit
-        self.progress.queue(task)
+    async def _work_off(self, queue: Iterable[Task]) -> None:
+        for task in queue:
+            if task.key in self._unfinished:
+                running = self._unfinished[task.key] or asyncio.create_task(self._settle(task))
+                self._unfinished[task.key] = running
+                await asyncio.shield(running)
+
+    async def _settle(self, task: Task) -> None:
         try:
-            inputs = await self.run_all(task.inputs)
+            outcome = await self._compute(task)
         except TaskFailedError:
-            self.progress.finish(task, "blocked")
-            return None
-        pool = self._pool(task.type.resource)
-        outcome = await pool.run(task, key, inputs, partial(self.progress.start, task))
-        if isinstance(outcome, Commit):
-            self.progress.finish(task, "computed")
-            return outcome
-        self.progress.finish(task, "failed")
-        self.failures.append(outcome)
+            outcome = None
+        if isinstance(outcome, Failure):
+            self._record(outcome)
+        word = "computed" if isinstance(outcome, Done) else "failed" if outcome else "blocked"
+        self.progress.finish(task, word)
+        self._outcomes[task.key] = outcome if isinstance(outcome, Done) else None
+        del self._unfinished[task.key]
+
+    async def _compute(self, task: Task) -> Done | Failure:
+        key, on_start = self._stored_key(task), partial(self.progress.start, task)
+        for _ in range(_MOST_REPAIRS):
+            inputs = [done.key for done in await self.run_all(task.inputs)]
+            outcome = await self._dispatcher.run(task, key, inputs, on_start)
+            if isinstance(outcome, Done) or outcome.error_type != DamagedResultError.__name__:
+                break
+            for each, commit in zip(
+                task.inputs, self.store.files.map(self.store.read_commit, inputs), strict=True
+            ):
+                if commit is None and self._outcomes.pop(each.key, None):
+                    self.progress.say(
+                        f"A result of {each.type.name} is damaged; computing it again."
+                    )
+        return outcome
+
+    def _record(self, failure: Failure) -> None:
+        self.failures.append(failure)
         if len(self.failures) <= _MOST_NOTICES:
-            cause = outcome.message.strip().partition("\n")[0]
-            notice = f"{outcome.task} failed, and the rest goes on: {cause}"
+            cause = failure.message.strip().partition("\n")[0]
+            notice = f"{failure.task} failed, and the rest goes on: {cause}"
             asyncio.get_running_loop().call_later(_NOTICE_SECONDS, self.progress.say, notice)
         # With a full disk the failure cannot be stored, but must still be reported.
         with suppress(OSError):
-            self.store.record_failure(outcome)
-        return None
-
-    def _pool(self, resource: Resource) -> "Pool":
-        if self._start_error:
-            raise self._start_error
-        if not self._pools:
-            try:
-                sizes = self._cleanup.enter_context(embedded_ray(self._cluster))
-            except Exception as error:
-                self._start_error = error
-                raise
-            from orchestrator.pool import Pool
-
-            self._pools["cpu"] = Pool(self.store, "cpu", sizes["cpu"], self._cluster)
-            if sizes["gpu"]:
-                self._pools["gpu"] = Pool(self.store, "gpu", sizes["gpu"], self._cluster)
-        return self._pools.get(resource, self._pools["cpu"])
+            self.store.record_failure(failure)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from orchestrator.keys import InputFile, content_key
+from storage import Commit
 
 Resource = Literal["cpu", "gpu"]
 
@@ -52,3 +53,30 @@ class Task:
         if getattr(function, "__module__", None) == OUTSIDE_MODULE:
             more = (*more, InputFile.at(function.__code__.co_filename))
         return content_key(self.type.name, self.type.version, self.config, input_keys, *more)
+
+
+class Done(NamedTuple):
+    """What the driver keeps of a result: its key in the store, and its scalars by path."""
+
+    key: str
+    scalars: dict[str, Any]
+
+    @classmethod
+    def of(cls, commit: Commit) -> "Done":
+        """Without the commit's list of files and its provenance."""
+        return cls(commit.key, commit.scalars)
+
+
+class StoredKeys:
+    """Tasks' keys in a store, where they or their inputs may have been started afresh."""
+
+    def __init__(self, generations: dict[str, int]) -> None:
+        self._generations, self._keys = generations, dict[str, str]()
+
+    def __call__(self, task: Task) -> str:
+        if not self._generations:
+            return task.key
+        if task.key not in self._keys:
+            afresh = filter(None, [self._generations.get(task.type.name)])
+            self._keys[task.key] = task.key_from(list(map(self, task.inputs)), *afresh)
+        return self._keys[task.key]

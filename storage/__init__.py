@@ -1,8 +1,9 @@
 """The Zarr store: commits, checkpoints and runs. It knows no Ray and no physics."""
 
 from storage.appended import Appended
+from storage.errors import DamagedResultError, NoStoreError, StoreError
 from storage.runs import list_runs, open_results, record_run
-from storage.store import FORMAT_VERSION, Checkpoint, Commit, Failure, Store, StoreError
+from storage.store import FORMAT_VERSION, Checkpoint, Commit, Failure, Store
 from storage.sweep import Cell, Label, Sweep
 
 __all__ = [
@@ -11,8 +12,10 @@ __all__ = [
     "Cell",
     "Checkpoint",
     "Commit",
+    "DamagedResultError",
     "Failure",
     "Label",
+    "NoStoreError",
     "Store",
     "StoreError",
     "Sweep",

@@ -1,39 +1,143 @@
-"""Small files that appear whole or not at all."""
+"""A store's files, by their names below its root. Each appears whole or not at all."""
 
 import hashlib
 import json
 import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol, TypeVar
 from uuid import uuid4
 
-
-def _staged(path: Path, content: bytes) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        staged.write_bytes(content)
-    except OSError:
-        staged.unlink(missing_ok=True)
-        raise
-    return staged
+T = TypeVar("T")
+U = TypeVar("U")
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Write a file, replacing any that is there."""
-    _staged(path, content).replace(path)
+class Entry(NamedTuple):
+    """A file's size, and when it was written, in seconds since 1970."""
+
+    size: int
+    written: float
 
 
-def create_file(path: Path, content: bytes) -> bool:
-    """Write a file unless it exists. Of any number of racing writers, exactly one gets True."""
-    staged = _staged(path, content)
-    try:
-        os.link(staged, path)
-    except FileExistsError:
+class Files(Protocol):
+    """What a store needs of a folder or a bucket."""
+
+    @property
+    def distant(self) -> bool:
+        """Whether each request takes a round trip."""
+
+    def location(self, name: str = "") -> Any:
+        """A path or a URL."""
+
+    def read(self, name: str) -> bytes | None:
+        """A file's content, or None if it is absent."""
+
+    def replace(self, name: str, content: bytes) -> None:
+        """Write a file, replacing any that is there."""
+
+    def create(self, name: str, content: bytes) -> bool:
+        """Write a file unless it exists. Of any number of racing writers, one at most gets True."""
+
+    def delete(self, name: str) -> None:
+        """Remove a file, if it is there."""
+
+    def delete_folder(self, folder: str) -> None:
+        """Remove all below a folder."""
+
+    def names(self, folder: str) -> list[str]:
+        """What a folder holds, without hidden files."""
+
+    def listing(self, folder: str) -> dict[str, Entry]:
+        """Every file below a folder."""
+
+    def upload(self, path: Path, name: str) -> None:
+        """Copy a file of any size in."""
+
+    def download(self, name: str, path: Path) -> bool:
+        """Copy a file of any size out, if it is there."""
+
+    def staging(self, folder: str) -> AbstractContextManager[Path]:
+        """A local folder, whose files are in `folder` once the block has ended."""
+
+    def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+        """Many requests, side by side where that is quicker."""
+
+
+@dataclass(frozen=True)
+class LocalFiles:
+    """`Files` in a folder, on a file system with hard links."""
+
+    root: Path
+    distant = False
+
+    def location(self, name: str = "") -> Path:
+        return self.root / name
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return self.location(name).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    @contextmanager
+    def _partial(self, name: str) -> Iterator[Path]:
+        (folder := self.location(name).parent).mkdir(parents=True, exist_ok=True)
+        partial = folder / f".{uuid4().hex}.partial"
+        try:
+            yield partial
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def replace(self, name: str, content: bytes) -> None:
+        with self._partial(name) as partial:
+            partial.write_bytes(content)
+            partial.replace(self.location(name))
+
+    def create(self, name: str, content: bytes) -> bool:
+        with self._partial(name) as partial, suppress(FileExistsError):
+            partial.write_bytes(content)
+            os.link(partial, self.location(name))
+            return True
         return False
-    finally:
-        staged.unlink()
-    return True
+
+    def delete(self, name: str) -> None:
+        self.location(name).unlink(missing_ok=True)
+
+    def delete_folder(self, folder: str) -> None:
+        shutil.rmtree(self.location(folder), ignore_errors=True)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(path.name for path in self.location(folder).glob("[!.]*"))
+
+    def listing(self, folder: str) -> dict[str, Entry]:
+        found, waiting = {}, [top := str(self.location(folder))]
+        while waiting:
+            with suppress(FileNotFoundError), os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    if entry.is_dir():
+                        waiting.append(entry.path)
+                    else:
+                        stat = entry.stat()
+                        found[entry.path[len(top) + 1 :]] = Entry(stat.st_size, stat.st_mtime)
+        return found
+
+    def upload(self, path: Path, name: str) -> None:
+        with self._partial(name) as partial:
+            shutil.copyfile(path, partial).replace(self.location(name))
+
+    def download(self, name: str, path: Path) -> bool:
+        return self.location(name).exists() and bool(shutil.copyfile(self.location(name), path))
+
+    @contextmanager
+    def staging(self, folder: str) -> Iterator[Path]:
+        self.location(folder).mkdir(parents=True, exist_ok=True)
+        yield self.location(folder)
+
+    def map(self, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+        return map(function, items)
 
 
 def encode(record: dict[str, Any]) -> bytes:
@@ -41,17 +145,18 @@ def encode(record: dict[str, Any]) -> bytes:
     return json.dumps(record).encode()
 
 
-def read_record(path: Path) -> dict[str, Any] | None:
+def decode(content: bytes | None) -> dict[str, Any] | None:
     """A JSON record, or None if it is absent or a power cut has left it incomplete."""
     try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+        return json.loads(content or b"")
+    except ValueError:
         return None
 
 
-def finished_files(folder: Path) -> list[Path]:
-    """The files in a folder, without those still being written."""
-    return sorted(folder.glob("[!.]*"))
+def records_in(files: Files, folder: str) -> Iterator[dict[str, Any]]:
+    """The whole records in a folder."""
+    names = (f"{folder}/{name}" for name in files.names(folder))
+    return filter(None, map(decode, files.map(files.read, names)))
 
 
 def sha256(path: Path) -> str:

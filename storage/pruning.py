@@ -1,38 +1,36 @@
 """Deleting what no run refers to."""
 
-import shutil
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter
 
-from storage.files import finished_files
 from storage.store import Store
 
 
-def unreferenced(store: Store, older_than: float) -> list[Path]:
-    """The attempts, untouched for so many seconds, that no run was made from.
+def unreferenced(store: Store, older_than: float) -> dict[str, int]:
+    """The folders, untouched for so many seconds, that no run was made from, with their sizes.
 
     A command that is still running has made no run yet, which is what the age is for.
     """
-    commits, needed = {commit.key: commit for commit in store.commits()}, set()
-    waiting = [path.name for path in finished_files(store.root / "runs")]
+    commits = {commit.key: (commit.folder, commit.about["inputs"]) for commit in store.commits()}
+    waiting, kept = store.files.names("runs"), set()
     while waiting:
-        if (key := waiting.pop()) in commits and key not in needed:
-            needed.add(key)
-            waiting += commits[key].about["inputs"]
-    kept, before = {store.path(commits[key]) for key in needed}, time.time() - older_than
-    attempts = store.root.glob("tasks/*/*")
-    return [path for path in attempts if path not in kept and path.stat().st_mtime < before]
+        if (key := waiting.pop()) in commits:
+            folder, inputs = commits.pop(key)
+            kept.add(folder)
+            waiting += inputs
+    sizes: Counter[str] = Counter()
+    before = time.time() - older_than
+    for top, depth in (("tasks", 2), ("inputs", 1)):
+        for name, entry in store.files.listing(top).items():
+            sizes[folder := "/".join([top, *name.split("/")[:depth]])] += entry.size
+            if entry.written >= before:
+                kept.add(folder)
+    return {folder: size for folder, size in sizes.items() if folder not in kept}
 
 
-def files_in(folder: Path) -> Iterator[Path]:
-    """Every file below a folder."""
-    return (path for path in folder.rglob("*") if path.is_file())
-
-
-def delete(store: Store, attempts: list[Path]) -> None:
-    """Remove attempts, each after the marker that names it."""
-    for path in attempts:
-        if (commit := store.read_commit(path.parent.name)) and store.path(commit) == path:
+def delete(store: Store, folders: list[str]) -> None:
+    """Remove folders, each after any marker that names it."""
+    for folder in folders:
+        if (commit := store.read_commit(folder.split("/")[1])) and commit.folder == folder:
             store.withdraw(commit.key, commit)
-        shutil.rmtree(path)
+        store.files.delete_folder(folder)

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from storage.files import encode, finished_files, read_record, replace_file
-from storage.store import Commit, Store, StoreError, now
-from storage.trees import open_tree
+from storage.errors import StoreError
+from storage.files import encode, records_in
+from storage.store import Commit, Store, now
 
 _COLUMNS = ["name", "id", "finished", "cells", "failed", "unconverged", "overrides", "config"]
 _ID_LENGTH = 12
@@ -18,7 +18,7 @@ _ID_LENGTH = 12
 def record_run(store: Store, commit: Commit, name: str, about: dict[str, Any]) -> None:
     """List a gathered tree as the latest run."""
     record = {"name": name, "key": commit.key, "finished": now(), **about}
-    replace_file(store.root / "runs" / commit.key, encode(record))
+    store.files.replace(f"runs/{commit.key}", encode(record))
 
 
 def run_id(key: str) -> str:
@@ -33,7 +33,7 @@ def _holds(config: Any, key: str, value: Any) -> bool:
 
 
 def _records(store: Store) -> list[dict[str, Any]]:
-    records = filter(None, map(read_record, finished_files(store.root / "runs")))
+    records = records_in(store.files, "runs")
     with_ids = (record | {"id": run_id(record["key"])} for record in records)
     return sorted(with_ids, key=lambda record: record["finished"])
 
@@ -52,12 +52,13 @@ def open_results(
     `config` holds values by their dotted keys. A swept key matches each of its values.
     """
     opened = Store(store)
-    return open_tree(opened.path(find_run(opened, name, config)))
+    tree = opened.open(find_run(opened, name, config), cache=True)
+    return tree if isinstance(tree, xr.DataTree) else xr.DataTree(tree)
 
 
-def report_folder(store: Store, run: Commit) -> Path:
-    """Where the figures of a run belong."""
-    return store.root / "reports" / run_id(run.key)
+def report_folder(run: Commit) -> str:
+    """Where in its store the figures of a run belong."""
+    return f"reports/{run_id(run.key)}"
 
 
 def find_run(store: Store, name: str | None, config: Mapping[str, Any] | None = None) -> Commit:
@@ -73,7 +74,7 @@ def find_run(store: Store, name: str | None, config: Mapping[str, Any] | None = 
         if not (matches := [record for record in matches if _holds(record["config"], key, value)]):
             raise StoreError(f"{store.root} has no such run with {key}={value!r}")
     commit = store.read_commit(matches[-1]["key"])
-    if commit is None or store.damaged_file(commit, hashed=False):
+    if commit is None or not store.is_whole(commit):
         raise StoreError(
             f"run {matches[-1]['name']} in {store.root} has missing or truncated files; "
             "repeat its command to rebuild it"

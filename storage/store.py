@@ -1,9 +1,11 @@
 """A store: committed task results, failures and checkpoints. docs/storage.md gives the layout."""
 
-import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -11,18 +13,19 @@ from uuid import uuid4
 import xarray as xr
 
 from storage.appended import Appended
-from storage.files import create_file, encode, finished_files, read_record, replace_file, sha256
+from storage.buckets import BucketFiles
+from storage.errors import DamagedResultError, NoStoreError, StoreError
+from storage.files import Files, LocalFiles, decode, encode, records_in, sha256
 from storage.sweep import Sweep
 from storage.trees import open_tree, scalars_of, write_tree
+from storage.verified import VerifiedResult, write_bundle
 
 FORMAT_VERSION = 1
 _VERSION_ATTRIBUTE = "gwsweep_format"
+#: How long an outage of a bucket is waited out, in seconds.
+PATIENCE = 600.0
 
 Output = xr.DataArray | xr.Dataset | xr.DataTree | Appended | Sweep
-
-
-class StoreError(Exception):
-    """A store cannot be used as asked. The message says why."""
 
 
 def now() -> str:
@@ -42,6 +45,11 @@ class Commit:
     about: dict[str, Any]
     finished: str
 
+    @property
+    def folder(self) -> str:
+        """The name of the result's Zarr group in its store."""
+        return f"tasks/{self.key}/{self.attempt}"
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -59,36 +67,51 @@ class Failure:
 class Checkpoint:
     """The saved state of one unfinished task."""
 
-    path: Path
+    files: Files
+    name: str
 
     def load(self) -> bytes | None:
         """The last state saved, if any."""
-        try:
-            return self.path.read_bytes()
-        except FileNotFoundError:
-            return None
+        return self.files.read(self.name)
 
     def save(self, state: bytes) -> None:
         """Replace the state."""
-        replace_file(self.path, state)
+        self.files.replace(self.name, state)
 
 
 class Store:
-    """A folder of results that any number of processes may use at once."""
+    """Results in a folder or a bucket, which any number of processes may use at once."""
 
-    def __init__(self, location: str | Path, create: bool = False) -> None:
+    def __init__(
+        self, location: str | Path, create: bool = False, patience: float = PATIENCE
+    ) -> None:
+        self.files: Files
         if "://" in str(location):
-            raise StoreError("a store must be a folder; URLs are not supported")
-        self.root = Path(location).expanduser().resolve()
-        header = self.root / "zarr.json"
+            # A mistyped name is answered at once; only later is a failure taken for an outage.
+            self.files = impatient = BucketFiles(str(location).rstrip("/"), 0)
+            self.check(create)
+            self.files = replace(impatient, patience=patience)
+        else:
+            self.files = LocalFiles(Path(location).expanduser().resolve())
+            self.check(create)
+
+    @property
+    def root(self) -> Any:
+        """The store's path or URL."""
+        return self.files.location()
+
+    def check(self, create: bool = False) -> None:
+        """Make sure that this process finds a store that it can read."""
+        files, is_file = self.files, isinstance(self.root, Path) and self.root.is_file()
         try:
-            if create and not self.root.is_file() and not finished_files(self.root):
+            header = files.read("zarr.json")
+            if header is None and not is_file and files.names("") in ([], ["zarr.json"]):
+                if not create:
+                    raise NoStoreError(f"there is no store at {self.root}")
                 attributes = {_VERSION_ATTRIBUTE: FORMAT_VERSION}
                 group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-                create_file(header, encode(group))
-            if not self.root.exists():
-                raise StoreError(f"there is no store at {self.root}")
-            record = read_record(header) if self.root.is_dir() else None
+                files.create("zarr.json", encode(group))
+            record = decode(header or files.read("zarr.json"))
         except OSError as error:
             raise StoreError(f"cannot use {self.root} as a store: {error}") from error
         version = (record or {}).get("attributes", {}).get(_VERSION_ATTRIBUTE)
@@ -100,123 +123,131 @@ class Store:
                 f"{FORMAT_VERSION}; upgrade gwsweep"
             )
 
-    def path(self, commit: Commit) -> Path:
-        """The Zarr group of a committed result."""
-        return self.root / "tasks" / commit.key / commit.attempt
+    def path(self, commit: Commit) -> Any:
+        """The path or URL of a committed result's Zarr group."""
+        return self.files.location(commit.folder)
 
-    def commit(self, key: str, output: Output, about: dict[str, Any]) -> Commit:
-        """Store a task's output, and return the commit that counts: the first for this key."""
-        folder = self.root / "tasks" / key / uuid4().hex[:12]
+    def commit(
+        self, key: str, output: Output, about: dict[str, Any], started: float | None = None
+    ) -> Commit:
+        """Store a task's output, and return the commit that counts: the first for this key.
+
+        The CPU time since `started` is recorded with it.
+        """
+        commit = Commit(key, uuid4().hex[:12], type(output).__name__, {}, {}, about, "")
         try:
-            if isinstance(output, Sweep):
-                output.write(folder)
-                scalars = {}
-            elif isinstance(output, Appended):
-                output.write(folder)
-                scalars = scalars_of(output.head)
-            else:
-                write_tree(output, folder)
-                scalars = scalars_of(output)
-            files = {
-                path.relative_to(folder).as_posix(): (path.stat().st_size, sha256(path))
-                for path in sorted(folder.rglob("*"))
-                if path.is_file()
-            }
+            with self.files.staging(commit.folder) as folder:
+                scalars = _write(output, folder)
+                if self.files.distant:
+                    write_bundle(folder)
+                entries = sorted(LocalFiles(folder).listing("").items())
+                files = {name: (entry.size, sha256(folder / name)) for name, entry in entries}
         except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
+            if not self.files.distant:
+                self.files.delete_folder(commit.folder)
             raise
-        commit = Commit(key, folder.name, type(output).__name__, files, scalars, about, now())
-        while not create_file(self._marker(key), encode(vars(commit))):
+        if started is not None:
+            about = about | {"seconds": time.process_time() - started}
+        commit = replace(commit, files=files, scalars=scalars, about=about, finished=now())
+        while not self.files.create(f"done/{key}", encode(vars(commit))):
             if winner := self.find(key):
-                shutil.rmtree(folder)
+                # A request whose answer was lost is repeated, and then loses to itself.
+                if winner.attempt == commit.attempt:
+                    break
+                self.files.delete_folder(commit.folder)
                 return winner
-        self._failure_file(key).unlink(missing_ok=True)
-        self.checkpoint(key).path.unlink(missing_ok=True)
+        self.files.delete(f"failed/{key}")
+        self.files.delete(self.checkpoint(key).name)
         return commit
 
     def read_commit(self, key: str) -> Commit | None:
         """The marker of a key as it stands, whatever the state of its files."""
-        record = read_record(self._marker(key))
+        record = decode(self.files.read(f"done/{key}"))
         return Commit(**record) if record else None
+
+    def read_commits(self, keys: Iterable[str]) -> Iterator[Commit]:
+        """The markers of tasks that were done a moment ago."""
+        for commit in self.files.map(self.read_commit, keys):
+            if commit is None:
+                raise DamagedResultError("a result was found damaged; run the command again")
+            yield commit
 
     def find(self, key: str) -> Commit | None:
         """The commit of a key. A damaged one is withdrawn, so that its task runs again."""
-        if not self._marker(key).exists():
+        if (marker := self.files.read(f"done/{key}")) is None:
             return None
-        commit = self.read_commit(key)
-        if commit and not self.damaged_file(commit, hashed=False):
+        commit = Commit(**record) if (record := decode(marker)) else None
+        if commit and self.is_whole(commit):
             return commit
         self.withdraw(key, commit)
         return None
 
-    def damaged_file(self, commit: Commit, hashed: bool) -> Path | None:
-        """A file of the commit that is missing or of another size, or if `hashed`, altered."""
-        folder = self.path(commit)
-        for name, (size, digest) in commit.files.items():
-            path = folder / name
-            if not path.is_file() or path.stat().st_size != size:
-                return path
-            if hashed and sha256(path) != digest:
-                return path
-        return None
+    def is_whole(self, commit: Commit) -> bool:
+        """Whether each file of a commit is there, at its size."""
+        sizes = {name: entry.size for name, entry in self.files.listing(commit.folder).items()}
+        return all(sizes.get(name) == size for name, (size, _) in commit.files.items())
 
-    def open(self, commit: Commit) -> Any:
-        """Verify a result's checksums and open it lazily, as the type that its task returned."""
-        if damaged := self.damaged_file(commit, hashed=True):
-            self.withdraw(commit.key, commit)
-            raise StoreError(f"{damaged} is damaged; run the command again to recompute it")
-        tree = open_tree(self.path(commit), cache=False)
+    def open(self, commit: Commit, cache: bool = False) -> Any:
+        """Open a result lazily, as the type that its task returned. Reads verify checksums."""
+        on_damage = partial(self._withdraw_if_allowed, commit)
+        tree = open_tree(VerifiedResult(self.files, commit.folder, commit.files, on_damage), cache)
         if commit.kind == "DataArray":
             return next(iter(tree.to_dataset().values()))
         return tree.to_dataset() if commit.kind == "Dataset" else tree
 
     def commits(self) -> Iterator[Commit]:
         """Every finished task."""
-        return filter(None, (self.read_commit(p.name) for p in finished_files(self.root / "done")))
+        return (Commit(**record) for record in records_in(self.files, "done"))
 
     def record_failure(self, failure: Failure) -> None:
         """Keep a failure until its task succeeds."""
-        replace_file(self._failure_file(failure.key), encode(asdict(failure)))
+        self.files.replace(f"failed/{failure.key}", encode(asdict(failure)))
 
     def failures(self) -> list[Failure]:
         """The tasks that have failed and not succeeded since, oldest first."""
-        records = filter(None, map(read_record, finished_files(self.root / "failed")))
-        failures = (Failure(**r) for r in records if not self._marker(r["key"]).exists())
+        records = records_in(self.files, "failed")
+        failures = (Failure(**r) for r in records if self.read_commit(r["key"]) is None)
         return sorted(failures, key=lambda failure: failure.failed)
 
     def checkpoint(self, key: str) -> Checkpoint:
         """Where a task keeps its state until it commits."""
-        return Checkpoint(self.root / "checkpoints" / key)
+        return Checkpoint(self.files, f"checkpoints/{key}")
 
     def checkpointed_keys(self) -> list[str]:
         """The unfinished tasks that can continue from a checkpoint."""
-        return [path.name for path in finished_files(self.root / "checkpoints")]
+        return self.files.names("checkpoints")
 
-    def generations(self) -> dict[str, int]:
-        """By task name, how often it has been started afresh."""
-        return read_record(self.root / "generations") or {}
-
-    def start_afresh(self, tasks: Sequence[str]) -> None:
-        """Give these tasks, and so all that follow from them, new keys. Nothing is deleted."""
-        if not tasks:
-            return
-        known, counts = {commit.about["task"] for commit in self.commits()}, self.generations()
-        if unknown := set(tasks) - known:
+    def generations(self, afresh: Sequence[str] = ()) -> dict[str, int]:
+        """By task name, how often it has been started afresh, counting those about to be."""
+        counts = decode(self.files.read("generations")) or {}
+        known = {commit.about["task"] for commit in self.commits()} if afresh else set()
+        if unknown := set(afresh) - known:
             raise StoreError(
                 f"no task is named {min(unknown)}; there are {', '.join(sorted(known))}"
             )
-        counts |= {task: counts.get(task, 0) + 1 for task in tasks}
-        replace_file(self.root / "generations", encode(counts))
+        return counts | {task: counts.get(task, 0) + 1 for task in afresh}
 
-    def _marker(self, key: str) -> Path:
-        return self.root / "done" / key
-
-    def _failure_file(self, key: str) -> Path:
-        return self.root / "failed" / key
+    def start_afresh(self, tasks: Sequence[str]) -> None:
+        """Give these tasks, and so all that follow from them, new keys. Nothing is deleted."""
+        if tasks:
+            self.files.replace("generations", encode(self.generations(tasks)))
 
     def withdraw(self, key: str, commit: Commit | None) -> None:
         """Remove a commit's marker, so that its task counts as not done."""
         # Another process may have replaced the damaged result meanwhile.
         current = self.read_commit(key)
         if current is None or (commit and current.attempt == commit.attempt):
-            self._marker(key).unlink(missing_ok=True)
+            self.files.delete(f"done/{key}")
+
+    def _withdraw_if_allowed(self, commit: Commit) -> None:
+        with suppress(OSError):
+            self.withdraw(commit.key, commit)
+
+
+def _write(output: Output, folder: Path) -> dict[str, Any]:
+    """Write a result, and return its scalars."""
+    if isinstance(output, Sweep | Appended):
+        output.write(folder)
+        return scalars_of(output.head) if isinstance(output, Appended) else {}
+    write_tree(output, folder)
+    return scalars_of(output)

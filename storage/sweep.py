@@ -1,7 +1,5 @@
 """Many result trees, streamed into one in which each swept key is a dimension or a level."""
 
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -14,7 +12,7 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from storage.trees import consolidating, layout_of, storable
+from storage.trees import ORIGIN, consolidating, layout_of, storable
 
 Label = str | int | float | bool
 
@@ -151,16 +149,15 @@ def _write_node(
 
 
 def _linked(node: xr.DataTree, name: str, array: Any, folder: Path) -> bool:
-    """Share a stored variable's chunks by hard links, if the new array would have the same."""
-    root = node.root.encoding.get("source")
-    if root is None or array.dtype.kind != "f" or array.ndim == 0:
+    """Take over a stored variable's chunks, if the new array would have the same."""
+    result = node.root.encoding.get(ORIGIN)
+    if result is None or array.dtype.kind != "f" or array.ndim == 0:
         return False
-    source = Path(root, node.path.lstrip("/"), name)
-    stored: Any = zarr.open_array(source, mode="r").metadata
+    source = f"{node.path}/{name}".lstrip("/")
+    stored: Any = zarr.open_array(result, path=source, mode="r", zarr_format=3).metadata
     if (stored.chunk_grid, stored.codecs) != (array.metadata.chunk_grid, array.metadata.codecs):
         return False
-    if (source / "c").exists():
-        shutil.copytree(source / "c", folder / "c", copy_function=os.link)
+    result.share(f"{source}/c", folder / "c")
     return True
 
 

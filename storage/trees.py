@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from zarr.codecs import BloscCodec
+from zarr.storage import MemoryStore
 
 #: Arrays are cut into chunks of at most this many values.
 CHUNK_VALUES = 2**18
+#: The entry of an opened tree's encoding that holds its Zarr store.
+ORIGIN = "gwsweep_origin"
 
 
 def chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -63,13 +66,20 @@ def write_tree(
 ) -> None:
     """Write a new Zarr group."""
     tree = xr.DataTree.from_dict({name: storable(node) for name, node in _nodes(output).items()})
+    # Zarr looks for many files that are not there, which on a disk takes longer than the writing.
+    written: dict[str, Any] = {}
     with consolidating():
-        tree.to_zarr(path, mode="w-", zarr_format=3, consolidated=consolidated)
+        tree.to_zarr(MemoryStore(written), mode="w-", zarr_format=3, consolidated=consolidated)
+    for name, content in written.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.as_buffer_like())
 
 
-def open_tree(path: Path, cache: bool = True) -> xr.DataTree:
-    """Open a Zarr group lazily. Without `cache`, reading a variable does not keep it in memory."""
-    return xr.open_datatree(path, engine="zarr", cache=cache)
+def open_tree(result: Any, cache: bool) -> xr.DataTree:
+    """Open a Zarr store lazily. Without `cache`, reading a variable does not keep it in memory."""
+    tree = xr.open_datatree(result, engine="zarr", cache=cache, zarr_format=3)
+    tree.encoding[ORIGIN] = result
+    return tree
 
 
 def scalars_of(output: xr.DataArray | xr.Dataset | xr.DataTree) -> dict[str, Any]:

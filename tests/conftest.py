@@ -61,3 +61,13 @@ def small_catalog(instrument):
     columns = {name: found[name] for name in MODEL.columns}
     columns["prior"] = MODEL.density(found, INJECTED)
     return event_catalog(joined, [400] * 12), injection_set(columns, 100_000, 1.0)
+
+
+@pytest.fixture(scope="session")
+def bucket():
+    from tests.bucket import local_bucket
+
+    with local_bucket() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        yield server

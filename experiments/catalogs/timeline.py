@@ -37,7 +37,7 @@ class Timeline:
             )
         gaps = np.diff(times)
 
-        def spacing_near(gap: int, side: int) -> float:
+        def spacing_near(gap: int | np.integer, side: int) -> float:
             rows = np.arange(gap + side, gap + side * (_NEIGHBOURS + 1), side)
             rows = rows[(rows >= 0) & (rows < gaps.size)]
             return float(np.median(gaps[rows])) if rows.size else 0.0

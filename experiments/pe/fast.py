@@ -12,6 +12,7 @@ from experiments.pe.marginal import MarginalLikelihood
 from experiments.pe.posterior import EventPosterior
 from experiments.pe.priors import EventPriors
 from experiments.sampling import AdaptiveSampler, Checkpoint, Evaluation
+from experiments.sampling.journal import CHECKPOINT_SECONDS, Journal
 from experiments.sampling.weights import normalised
 
 _NODES, _LIGHT_CHIRP_MASS = 96, 12.0
@@ -41,9 +42,10 @@ class FastPe:
     effective_samples: int = 15_000
     # Unkeyed, so that raising it for one event that failed repeats no other.
     max_calls: int = field(default=2_000_000, compare=False)
+    checkpoint_seconds: float = field(default=CHECKPOINT_SECONDS, compare=False)
 
     def __post_init__(self) -> None:
-        require_at_least("pe", self, effective_samples=100, max_calls=1)
+        require_at_least("pe", self, effective_samples=100, max_calls=1, checkpoint_seconds=0)
 
     def sample(
         self,
@@ -61,7 +63,8 @@ class FastPe:
             )
         light = event.reference["chirp_mass"] < _LIGHT_CHIRP_MASS
         heterodyne = Heterodyne.of(event, priors.time, _NODES * 2 ** (refinement + light))
-        target = _Target(Coordinates.of(event, priors), MarginalLikelihood(heterodyne, priors, rng))
+        plain = _Target(Coordinates.of(event, priors), MarginalLikelihood(heterodyne, priors, rng))
+        target = Journal(plain, checkpoint, self.checkpoint_seconds)
 
         def run(wanted: float) -> EventPosterior:
             sampler = AdaptiveSampler(max(int(wanted), 100), max_calls=self.max_calls)

@@ -21,7 +21,8 @@ from experiments.population.likelihood import (
 )
 from experiments.population.resampling import Realization
 from experiments.population.shared_pool import Inference, SummingTarget, unpack_batch, unpack_pool
-from experiments.sampling import NoSupportError, Posterior
+from experiments.sampling import Checkpoint, NoSupportError, Posterior
+from experiments.sampling.journal import Journal
 from experiments.sampling.pool import Pool
 from experiments.sampling.refine import Refiner
 from experiments.sampling.target import Fraction, take
@@ -46,6 +47,7 @@ def refit_catalog(
     segments: xr.Dataset,
     surveyed: xr.Dataset,
     common: xr.Dataset | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> xr.Dataset:
     """Fit a realization. The result is packed into few arrays, whose rows the attributes name.
 
@@ -64,7 +66,8 @@ def refit_catalog(
     target = _own_target(inference, events, injections, segments, copies)
     if posterior is None:
         try:
-            posterior, copies = refit.refiner.sample(target, pool, fraction, rng), target.copies
+            journal, copies = Journal(target, checkpoint), target.copies
+            posterior = refit.refiner.sample(journal, pool, fraction, rng)
         except NoSupportError as error:
             return xr.Dataset(attrs={"problems": str(error)})
 

@@ -13,11 +13,12 @@ from experiments.population.model import Model
 from experiments.population.priors import Priors
 from experiments.population.resampling import Realization
 from experiments.sampling import Evaluation
+from experiments.sampling.journal import Journal
 from experiments.sampling.mixture import Mixture
 from experiments.sampling.pool import Pool
 from experiments.sampling.proposal import Batch, Proposal
 from experiments.sampling.survey import Member, common_proposal, survey
-from experiments.sampling.target import Fraction, allowed_fraction, join
+from experiments.sampling.target import Checkpoint, Fraction, allowed_fraction, join
 from experiments.seeding import stream
 
 # Bounds the float64 sums, however many segments there are.
@@ -92,6 +93,7 @@ def survey_catalogs(
     injections: xr.Dataset,
     segments: xr.Dataset,
     original: xr.DataTree,
+    checkpoint: Checkpoint | None = None,
 ) -> xr.Dataset:
     """Points that cover the `original` fit and a fixed set of pilot bootstrap catalogs."""
     target = _whole_catalog(inference, events, injections, segments)
@@ -99,7 +101,9 @@ def survey_catalogs(
     pilots = [Realization("pilot", index, inference.seed) for index in range(_PILOTS)]
     start = inference.priors.unit(flat_values(original["posterior"]))
     calls = _SURVEY_CALLS_PER_DIMENSION * target.dimensions
-    pool = survey(target, _members(target, segments, pilots), start, rng, calls)
+    pool = survey(
+        Journal(target, checkpoint), _members(target, segments, pilots), start, rng, calls
+    )
     return pack_pool(pool, allowed_fraction(target, rng))
 
 
@@ -109,6 +113,7 @@ def draw_common(
     injections: xr.Dataset,
     segments: xr.Dataset,
     surveyed: xr.Dataset,
+    checkpoint: Checkpoint | None = None,
 ) -> xr.Dataset:
     """Fresh draws that serve the original catalog and most of those that lack one segment."""
     target = _whole_catalog(inference, events, injections, segments)
@@ -117,7 +122,8 @@ def draw_common(
     members = _members(target, segments, [Realization("jackknife", index) for index in occupied])
     pool = unpack_pool(surveyed)[0]
     proposal = common_proposal(target, members, pool, rng)
-    batch = proposal.sample(target, rng, _COMMON_CALLS_PER_DIMENSION * target.dimensions)
+    calls = _COMMON_CALLS_PER_DIMENSION * target.dimensions
+    batch = proposal.sample(Journal(target, checkpoint), rng, calls)
     # The sums of the two sets need not be joined for their intensities.
     brief = pool.seen_as(pool.batch.evaluation._replace(stats={}))
     return _packed(batch, ln_pooled_intensity=brief.add(proposal, batch).batch.ln_intensity)

@@ -39,7 +39,14 @@ def default_blocking(model: Model) -> Blocking:
         return Blocking(batch=4, block=2**17, blocks=1, groups=512)
     if jax.default_backend() == "cpu":
         return Blocking(batch=64, block=1024, blocks=32, groups=64)
-    return Blocking(batch=256, block=2**18, blocks=1, groups=512)
+    return accelerator_blocking((jax.devices()[0].memory_stats() or {}).get("bytes_limit", 2**33))
+
+
+def accelerator_blocking(memory: int) -> Blocking:
+    """The largest block whose intermediate arrays leave most of so many bytes to the samples."""
+    batch, arrays, share = 256, 16, 0.25
+    fitting = int(np.log2(share * memory / (batch * arrays * np.float32().nbytes)))
+    return Blocking(batch, 2 ** min(max(fitting, 12), 18), blocks=1, groups=512)
 
 
 class _Slab(NamedTuple):

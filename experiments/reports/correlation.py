@@ -175,7 +175,7 @@ def _distributions(curves: Sequence[tuple[str, xr.Dataset, xr.Dataset]]) -> Figu
         columns = [catalogs[name][:_MOST_SHOWN_CATALOGS].values for *_, catalogs in curves]
         columns = [column[np.isfinite(column)] for column in columns]
         ends = [np.quantile(column, [0.002, 0.998]) for column in columns if column.size] or [
-            [0, 1]
+            np.array([0, 1])
         ]
         edges = np.histogram_bin_edges([], _BINS, (np.min(ends), np.max(ends)))
         for colour, column, (words, summary, _) in zip(COLOURS, columns, curves, strict=False):

@@ -89,7 +89,7 @@ class _Painter:
         )
         yield "error", "Information lost to Monte Carlo error", self._error()
 
-    def _label(self, row: int) -> str:
+    def _label(self, row: int | np.integer) -> str:
         count, sign = int(self.summary["event_count"][row]), ">" if self.statistic == "SNR" else "<"
         return f"{self.statistic} {sign} {self.values[row]:g}: {count} events"
 

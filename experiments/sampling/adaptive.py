@@ -1,12 +1,13 @@
 """The default sampler: tempered adaptive importance sampling, checked by independent repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from experiments.errors import require_at_least
+from experiments.sampling.journal import CHECKPOINT_SECONDS, Journal
 from experiments.sampling.mixture import Mixture, fit_mixture
 from experiments.sampling.proposal import Batch
 from experiments.sampling.search import Search
@@ -34,14 +35,17 @@ class AdaptiveSampler:
     effective_samples: int = 5000
     repeats: int = 2
     max_calls: int = 2_000_000
+    checkpoint_seconds: float = field(default=CHECKPOINT_SECONDS, compare=False)
 
     def __post_init__(self) -> None:
         require_at_least("sampler", self, effective_samples=100, repeats=2, max_calls=1)
+        require_at_least("sampler", self, checkpoint_seconds=0)
 
     def sample(
         self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
     ) -> Posterior:
         """Sample the target. If `max_calls` run out first, the result lists its problems."""
+        target = Journal(target, checkpoint, self.checkpoint_seconds)
         fraction = allowed_fraction(target, rng)
         size = max(_FEWEST_CALLS_PER_ROUND, _CALLS_PER_DIMENSION * target.dimensions)
         wanted, calls = self.effective_samples / self.repeats, 0

@@ -9,13 +9,12 @@ from experiments.errors import InputError
 from experiments.reports.cells import FileNames, cells_of
 from storage import Store
 from storage.runs import find_run, run_id
-from storage.trees import open_tree
 
 
 def export(config: Config) -> str:
     """Write the latest run's converged fits, or a named run's, and say where."""
     store = Store(config.store)
-    tree = open_tree(store.path(run := find_run(store, config.name)))
+    tree = store.open(run := find_run(store, config.name), cache=True)
     folder, lines, names = (
         Path(config.export.folder).expanduser() / run_id(run.key),
         [],

@@ -3,14 +3,14 @@
 from experiments.config import Config
 from experiments.errors import require_at_least
 from storage import Store
-from storage.pruning import delete, files_in, unreferenced
+from storage.pruning import delete, unreferenced
 
 
 def prune(config: Config) -> str:
     """What is, or would be, deleted."""
     require_at_least("prune", config.prune, days=0)
     attempts = unreferenced(store := Store(config.store), 86400 * config.prune.days)
-    size = sum(path.stat().st_size for folder in attempts for path in files_in(folder))
+    size = sum(attempts.values())
     what = (
         f"{len(attempts)} results ({size / 1e6:.1f} MB) that are part of no run, and over "
         f"{config.prune.days:g} days old"
@@ -19,5 +19,5 @@ def prune(config: Config) -> str:
         return (
             f"There are {what}. Unfinished commands may need them; prune.delete=true deletes them."
         )
-    delete(store, attempts)
+    delete(store, list(attempts))
     return f"Deleted {what}."

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 
 import xarray as xr
 
@@ -13,7 +12,7 @@ from experiments.reports.page import Answer, page
 from experiments.studies import BUILT_IN, Study, load_study
 from storage import Commit, Store, StoreError
 from storage.runs import find_run, report_folder
-from storage.trees import open_tree, scalars_of
+from storage.trees import scalars_of
 
 
 def write_report(
@@ -22,25 +21,32 @@ def write_report(
     config: ReportConfig,
     studies: Mapping[str, Study],
     again: bool = False,
-) -> Path:
-    """The page of a run, beside its figures. It is written once, unless asked `again`."""
-    folder, wanted = report_folder(store, run), json.dumps(asdict(config))
-    path, drawn = folder / "report.html", folder / ".drawn"
-    if again or not (path.exists() and drawn.exists()) or drawn.read_text() != wanted:
-        tree, figures = open_tree(store.path(run)), []
+) -> str:
+    """Write the page of a run beside its figures, once unless asked `again`, and say where."""
+    files, folder, wanted = store.files, report_folder(run), json.dumps(asdict(config)).encode()
+    drawn = f"{folder}/.drawn"
+    if again or "report.html" not in files.names(folder) or files.read(drawn) != wanted:
+        tree, figures = store.open(run, cache=True), []
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if config.figures:
-                # Imported late: Matplotlib takes a while, and a repeated command does not need it.
-                from experiments.reports.figures import write_figures
-                from experiments.reports.style import Options
+            with files.staging(folder) as local:
+                if config.figures:
+                    # Imported late: Matplotlib takes a while, and a repeat does not need it.
+                    from experiments.reports.figures import write_figures
+                    from experiments.reports.style import Options
 
-                figures = write_figures(tree, folder, Options(config.events))
-            path.write_text(page(tree, _answers(tree, studies), figures), "utf-8", "replace")
-            drawn.write_text(wanted)
+                    figures = write_figures(tree, local, Options(config.events))
+                text = page(tree, _answers(tree, studies), figures)
+                (local / "report.html").write_text(text, "utf-8", "replace")
+            files.replace(drawn, wanted)
         except OSError as error:
-            raise StoreError(f"cannot write the report into {folder}: {error}") from error
-    return path
+            raise StoreError(
+                f"cannot write the report into {files.location(folder)}: {error}"
+            ) from error
+    has_figures = any(name.endswith(".pdf") for name in files.names(folder))
+    return (
+        f"The report is {files.location(f'{folder}/report.html')}"
+        + f"\nFigures are in {files.location(folder)}" * has_figures
+    )
 
 
 def _answers(tree: xr.DataTree, studies: Mapping[str, Study]) -> list[Answer]:
@@ -59,12 +65,4 @@ def _answers(tree: xr.DataTree, studies: Mapping[str, Study]) -> list[Answer]:
 def redraw(config: Config) -> str:
     """Report on the latest run, or a named one, and say where."""
     store = Store(config.store)
-    path = write_report(store, find_run(store, config.name), config.report, {}, again=True)
-    return announcement(path)
-
-
-def announcement(path: Path) -> str:
-    """Where a report is."""
-    return f"The report is {path}" + f"\nFigures are in {path.parent}" * any(
-        path.parent.glob("*.pdf")
-    )
+    return write_report(store, find_run(store, config.name), config.report, {}, again=True)

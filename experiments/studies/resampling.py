@@ -58,9 +58,11 @@ class _OnTables:
 
     function: Callable[..., xr.Dataset]
 
-    def __call__(self, config: Inference | Refit, events: Source, found: Source, *rest: Any) -> Any:
+    def __call__(
+        self, config: Inference | Refit, events: Source, found: Source, *rest: Any, **named: Any
+    ) -> Any:
         model = (config.inference if isinstance(config, Refit) else config).model
-        return self.function(config, *as_tables(model.columns, events, found), *rest)
+        return self.function(config, *as_tables(model.columns, events, found), *rest, **named)
 
 
 def _summarise(
@@ -71,7 +73,7 @@ def _summarise(
 
 SEGMENT_FILES = TaskType("segment_files", 1, _segment_files, lazy_inputs=True)
 SEGMENT_SIMULATION = TaskType("segment_simulation", 1, _segment_simulation, lazy_inputs=True)
-SURVEY = TaskType("survey", 1, _OnTables(survey_catalogs), resource="gpu")
-COMMON_DRAWS = TaskType("common_draws", 1, _OnTables(draw_common), resource="gpu")
-REFIT = TaskType("refit", 2, _OnTables(refit_catalog), resource="gpu")
+SURVEY = TaskType("survey", 1, _OnTables(survey_catalogs), resource="gpu", resumable=True)
+COMMON_DRAWS = TaskType("common_draws", 1, _OnTables(draw_common), resource="gpu", resumable=True)
+REFIT = TaskType("refit", 2, _OnTables(refit_catalog), resource="gpu", resumable=True)
 CATALOG_VARIANCE = TaskType("catalog_variance", 1, _summarise, lazy_inputs=True)

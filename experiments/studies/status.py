@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import metadata
+from itertools import groupby
 from textwrap import indent
 
 from experiments.config import Config
 from experiments.errors import InputError
-from storage import Commit, Failure, Store, list_runs
+from orchestrator.paths import Step, describe_critical_path
+from storage import Failure, Store, list_runs
+from storage.runs import run_id
 
 _MOST_FAILURES = 10
 _NUMERICAL = {
@@ -32,9 +35,8 @@ def describe_failure(failure: Failure) -> str:
     return f"task {failure.task} failed with {failure.error_type}: {message}"
 
 
-def other_versions(commits: Iterable[Commit]) -> str:
-    """The versions behind some results that are not those installed now."""
-    used = {pair for commit in commits for pair in commit.about["libraries"].items()}
+def other_versions(used: Iterable[tuple[str, str]]) -> str:
+    """Of some libraries' versions, those that are not installed now."""
     others = []
     for name, version in sorted(used):
         with suppress(metadata.PackageNotFoundError):
@@ -54,24 +56,38 @@ def describe_store(config: Config) -> str:
         )
         lines.append(f"    {' '.join(run.overrides) or '(defaults)'}")
 
-    counts: Counter[str] = Counter()
-    seconds: dict[str, float] = {}
-    for commit in (commits := list(store.commits())):
-        name = commit.about["task"]
-        counts[name] += 1
-        seconds[name] = seconds.get(name, 0) + commit.about["seconds"]
-    lines += ["", f"Done tasks: {counts.total()}"]
-    lines += [f"  {name}: {counts[name]} ({seconds[name]:.1f} CPU-s)" for name in sorted(counts)]
-    if others := other_versions(commits):
-        lines.append(f"  Some were made with {others}")
+    lines += _done_tasks(store, list(runs["id"][-1:]))
     lines += ["", f"Unfinished tasks with a checkpoint: {len(store.checkpointed_keys())}"]
 
     failures = store.failures()
     lines += ["", f"Failed tasks: {len(failures)}"]
     if len(failures) > _MOST_FAILURES:
-        lines.append(f"  The latest {_MOST_FAILURES}; all are in {store.root / 'failed'}")
+        lines.append(f"  The latest {_MOST_FAILURES}; all are in {store.files.location('failed')}")
     for failure in failures[-_MOST_FAILURES:]:
         lines.append(f"  {failure.key}  {failure.failed[:16]} UTC  {describe_failure(failure)}")
         if failure.error_type != InputError.__name__:
             lines.append(indent(failure.traceback.rstrip(), "    "))
     return "\n".join(lines)
+
+
+def _done_tasks(store: Store, latest_run: list[str]) -> list[str]:
+    steps, versions, actors = {}, set(), Counter[tuple[str, str]]()
+    for commit in store.commits():
+        about = commit.about
+        steps[commit.key] = Step(about["task"], about["seconds"], about["inputs"])
+        versions.update(about["libraries"].items())
+        if about.get("actor") == "gpu":
+            actors[about["task"], about.get("device", "gpu")] += 1
+    lines = ["", f"Done tasks: {len(steps)}"]
+    for name, group in groupby(sorted(steps.values()), lambda step: step.name):
+        seconds = [step.seconds for step in group]
+        lines.append(f"  {name}: {len(seconds)} ({sum(seconds):.1f} CPU-s)")
+        if count := actors[name, "gpu"]:
+            lines[-1] += f", {count} on GPUs"
+        if count := actors[name, "cpu"]:
+            lines[-1] += f", {count} on GPU actors whose JAX found no GPU"
+    if others := other_versions(versions):
+        lines.append(f"  Some were made with {others}")
+    if ends := [key for key in steps if run_id(key) in latest_run]:
+        lines += ["", f"Critical path of the latest run: {describe_critical_path(steps, ends)}"]
+    return lines

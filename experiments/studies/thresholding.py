@@ -111,10 +111,12 @@ def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
         )
 
 
-def _survey(settings: tuple[Inference, tuple[float, ...]], *inputs: Any) -> xr.Dataset:
+def _survey(
+    settings: tuple[Inference, tuple[float, ...]], *inputs: Any, checkpoint: Checkpoint
+) -> xr.Dataset:
     inference, levels = settings
     tables, loudness = _tables(inference.model.columns, Selection(levels[0]), inputs)
-    return survey_rung(inference, levels, tables, loudness, inputs[4].load())
+    return survey_rung(inference, levels, tables, loudness, inputs[4].load(), checkpoint)
 
 
 def _view(settings: tuple[View, Selection], *inputs: Any) -> xr.DataTree:
@@ -162,7 +164,7 @@ INJECTION_LOUDNESS = TaskType("injection_loudness", 1, _of_injection_file)
 SIMULATED_LOUDNESS = TaskType("simulated_loudness", 1, _of_simulation, lazy_inputs=True)
 LADDER = TaskType("ladder", 1, _ladder)
 SELECTED_FIT = TaskType("selected_fit", 1, _fit, resource="gpu", resumable=True, lazy_inputs=True)
-RUNG_SURVEY = TaskType("rung_survey", 1, _survey, resource="gpu", lazy_inputs=True)
+RUNG_SURVEY = TaskType("rung_survey", 1, _survey, resource="gpu", resumable=True, lazy_inputs=True)
 THRESHOLD_VIEW = TaskType("threshold_view", 1, _view, resource="gpu", lazy_inputs=True)
 INJECTION_NEED = TaskType("injection_need", 1, _need, lazy_inputs=True)
 THRESHOLD = TaskType("threshold", 1, _summarise, lazy_inputs=True)

@@ -73,6 +73,18 @@ def test_a_sweep_is_one_graph_and_one_labelled_tree(folder, sweep):
     assert {path.suffix for path in folder.iterdir()} == {".h5", ".zarr"}
 
 
+def test_a_dry_run_counts_what_is_cached_and_what_is_due(folder, sweep):
+    before = set(folder.rglob("*"))
+    lines = run_command(folder, *SWEEP, "seed=1,2,3", "dry_run=true").stdout.splitlines()
+    assert ["fit", "4", "2"] in [line.split()[:3] for line in lines]
+    assert any("GPU-hours" in line for line in lines)
+    demo = run_command(folder, "dry_run=true", "store=new.zarr").stdout
+    assert ["approximate_pe", "0", "120"] in [line.split()[:3] for line in demo.splitlines()]
+    assert "unknown cost" not in demo
+    assert "More may follow" not in demo
+    assert set(folder.rglob("*")) == before
+
+
 def test_a_repeat_is_free_wherever_the_files_lie(folder, sweep, tmp_path):
     (tmp_path / "moved.h5").write_bytes((folder / "events.h5").read_bytes())
     # Settings of another sampler are inactive, and so no part of a key.
@@ -145,9 +157,10 @@ def test_the_standard_stack_agrees_with_the_default(folder, sweep):
         (["+cut.max_varaince=4"], "max_varaince"),
         (["+colour=red"], "unknown config key colour"),
         (["+model.components.mass.top=3"], "model.components.mass.top"),
-        (["-m", "model.priors.mmax=[30,100],[30,150]"], "model.priors.mmax = [30, 150]"),
+        (["-m", "study=fit", "model.priors.mmax=[30,100],[30,150]"], "priors.mmax = [30, 150]"),
         (["-m", "store=a.zarr,b.zarr"], "store cannot be swept"),
         (["cluster.max_actors=0"], "cluster.max_actors must be at least 1"),
+        (["cluster=remote", "cluster.address=local"], "must be auto or the head's HOST:PORT"),
         (["threshold.levels=[9,11]"], "the threshold 9 is below snr.threshold=11"),
         (["scale=paper"], "set detectors.ligo and detectors.virgo"),
         (["study=status"], "there is no store at"),

@@ -9,7 +9,7 @@ from rich.console import Console
 from orchestrator import Cluster, InputFile, Runner, TaskFailedError
 from orchestrator.progress import Progress
 from storage import Store
-from tests.orchestrator.toy_tasks import EDIT_FILE, GPU_STEP, STEP, VANDALISE, Step
+from tests.orchestrator.toy_tasks import EDIT_FILE, GPU_STEP, LEAK, OVERFILL, STEP, VANDALISE, Step
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_shared_work_runs_once_on_long_lived_actors_and_a_repeat_starts_nothing(
     assert runner.progress.counts == {"computed": 13}
     assert len({commit.scalars["pid"] for commit in store.commits()}) <= 2
 
-    monkeypatch.setattr("orchestrator.runner.embedded_ray", None)
+    monkeypatch.setattr("orchestrator.dispatch.embedded_ray", None)
     repeat = Runner(store)
     assert repeat.execute(lambda runner: runner.run(top)).scalars["total"] == 2045
     assert repeat.progress.counts == {"cached": 1}
@@ -56,6 +56,25 @@ def test_failures_stop_only_what_depends_on_them(store, tmp_path, monkeypatch, c
         assert message in failures[task.key].message
 
 
+def test_damage_is_repaired_and_a_full_disk_or_a_secret_is_never_stored(store, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "never-to-be-seen")
+
+    async def study(runner):
+        await runner.run(first := STEP(Step(1)))
+        (store.path(store.find(first.key)) / "noise/c/0").write_bytes(b"")
+        later = await runner.run_all(STEP(Step(value), first) for value in (10, 20))
+        with pytest.raises(TaskFailedError, match="2 of 2"):
+            await runner.run_all([LEAK(None), OVERFILL(None)])
+        return [done.scalars["total"] for done in later]
+
+    assert Runner(store, Cluster(max_actors=1)).execute(study) == [11, 21]
+    leak, full = store.failures()
+    assert "cannot sign with <AWS_SECRET_ACCESS_KEY>" in leak.traceback
+    assert "never-to-be-seen" not in repr(leak)
+    assert "File too large" in full.message
+    assert store.find(full.key) is None
+
+
 def test_pools_are_per_resource_and_idle_actors_are_released(store):
     async def study(runner):
         on_cpu, on_gpu = await runner.run_all([STEP(Step(1)), GPU_STEP(Step(1))])
@@ -66,7 +85,7 @@ def test_pools_are_per_resource_and_idle_actors_are_released(store):
             await asyncio.sleep(0.1)
         return await runner.run(STEP(Step(2)))
 
-    cluster = Cluster(max_actors=1, gpus=1, idle_seconds=0.3)
+    cluster = Cluster(max_actors=1, gpus=1, actors_per_gpu=1, idle_seconds=0.3)
     assert Runner(store, cluster).execute(study).scalars["total"] == 2
 
 

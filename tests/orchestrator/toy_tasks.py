@@ -1,6 +1,7 @@
 """Tasks for the tests, and a small driver: `python -m tests.orchestrator.toy_tasks STORE`."""
 
 import os
+import resource
 import signal
 import sys
 import time
@@ -34,6 +35,7 @@ def _step(config, *inputs, checkpoint):
             "total": config.value + sum(int(upstream["total"]) for upstream in inputs),
             "noise": ("row", np.random.default_rng(config.value).random(5)),
             "pid": os.getpid(),
+            "card_share": os.environ.get("XLA_CLIENT_MEM_FRACTION", ""),
             "platforms": os.environ.get("JAX_PLATFORMS", "any"),
         }
     )
@@ -49,6 +51,18 @@ def _edit_file(file):
     return xr.Dataset()
 
 
+def _overfill(config):
+    # To a writer, this limit looks like a full disk.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, resource.RLIM_INFINITY))
+    return xr.Dataset({"x": ("row", np.random.default_rng(0).random(2**18))})
+
+
+def _leak(config):
+    raise RuntimeError(f"cannot sign with {os.environ['AWS_SECRET_ACCESS_KEY']}")
+
+
+OVERFILL = TaskType("overfill", 1, _overfill)
+LEAK = TaskType("leak", 1, _leak)
 STEP = TaskType("step", 1, _step, resumable=True)
 GPU_STEP = TaskType("gpu_step", 1, _step, resource="gpu", resumable=True)
 VANDALISE = TaskType("vandalise", 1, _vandalise)

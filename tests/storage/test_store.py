@@ -80,7 +80,7 @@ def test_altered_bytes_are_caught_before_use(store):
     chunk = store.path(commit) / "x/c/0"
     chunk.write_bytes(chunk.read_bytes()[::-1])
     with pytest.raises(StoreError, match="damaged"):
-        store.open(commit)
+        store.open(commit).load()
     assert store.find("key") is None
 
 

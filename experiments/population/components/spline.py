@@ -36,11 +36,12 @@ class Spline:
 
     def __call__(self, x: Any, point: Values) -> jax.Array:
         """The spline at one hyperparameter point (JAX)."""
-        heights = jnp.array([point[f"{self.prefix}{node}"] for node in range(self.nodes)])
+        heights = jnp.array([point[f"{self.prefix}{node}"] for node in range(self.nodes)]) * 1.0
         place = jnp.clip((x - self.low) / (self.high - self.low), 0, 1) * (self.nodes - 1)
         piece = jnp.minimum(place.astype(np.int32), self.nodes - 2)
         value: Any = 0.0
-        for coefficients in _coefficients(self.nodes) @ heights:
+        # Not a matrix product, which a GPU would round to 10 bits.
+        for coefficients in (heights * _coefficients(self.nodes).astype(heights.dtype)).sum(-1):
             value = value * (place - piece) + coefficients[piece]
         return value
 

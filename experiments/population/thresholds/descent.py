@@ -15,6 +15,7 @@ from experiments.labels import flat_values, text_of
 from experiments.population.likelihood import Copies, Likelihood
 from experiments.population.shared_pool import Inference, SummingTarget, pack_pool, unpack_pool
 from experiments.sampling import Checkpoint, Evaluation, Posterior, Target
+from experiments.sampling.journal import Journal
 from experiments.sampling.refine import Refiner
 from experiments.sampling.survey import close_in, wide_weights
 from experiments.sampling.target import allowed_fraction
@@ -27,6 +28,7 @@ def survey_rung(
     tables: tuple[xr.Dataset, xr.Dataset],
     loudness: tuple[np.ndarray, np.ndarray],
     wider: xr.Dataset | xr.DataTree,
+    checkpoint: Checkpoint | None = None,
 ) -> xr.Dataset:
     """Points that cover the posterior at each level, with their likelihood at each.
 
@@ -38,7 +40,7 @@ def survey_rung(
         Copies(1 * (loudness[0] > level), 1 * (np.arange(len(levels)) >= index), likelihood.size)
         for index, level in enumerate(levels)
     ]
-    target = SummingTarget(inference, likelihood, catalogs[0])
+    target = Journal(SummingTarget(inference, likelihood, catalogs[0]), checkpoint)
     members = [partial(inference.evaluation, copies) for copies in catalogs]
     rng = stream(inference.seed, "descent", loudness[0].size)
     pool = close_in(target, members, *_start(inference, wider), rng)
@@ -72,4 +74,4 @@ class FromSurvey:
         pool, fraction = unpack_pool(self.surveyed)
         ln_likelihood, margin = self.surveyed["views"].values[self.member]
         own = pool.seen_as(Evaluation(ln_likelihood, margin, {}))
-        return self.refiner.sample(target, own, fraction, rng)
+        return self.refiner.sample(Journal(target, checkpoint), own, fraction, rng)

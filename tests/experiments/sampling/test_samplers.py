@@ -157,6 +157,23 @@ def test_dynesty_resumes_and_counts_the_volume_that_the_cut_removes():
     assert mean == pytest.approx(0.1 - 0.01 * np.sqrt(2 / np.pi), abs=0.0012)
 
 
+@pytest.mark.parametrize("kept", [1.0, 0.5])
+def test_the_adaptive_sampler_resumes_bit_for_bit_or_afresh_from_a_torn_checkpoint(kept):
+    class Saved(list):
+        save = list.append
+
+        def load(self):
+            return self[-1] if self else None
+
+    sampler, states = AdaptiveSampler(500, checkpoint_seconds=0), Saved()
+    first, second = (Known(3, normal(3, 0.3, 0.02)) for _ in range(2))
+    whole = sampler.sample(first, np.random.default_rng(0), states)
+    late = states[-2][: int(kept * len(states[-2]))]
+    resumed = sampler.sample(second, np.random.default_rng(0), Saved([late]))
+    np.testing.assert_equal(vars(resumed), vars(whole))
+    assert second.calls < first.calls / 5 if kept == 1 else second.calls == first.calls
+
+
 def test_dynestys_walks_mix_on_curved_ridges():
     """Walks that do not would leave ln Z too high by over 1."""
     widths = np.geomspace(0.02, 0.12, 14)

@@ -1,0 +1,81 @@
+"""`dry_run=true`: what a command would reuse, run and store. It starts and writes nothing."""
+
+import asyncio
+from collections import Counter
+from typing import Any, cast
+
+from experiments.config import Config
+from experiments.studies import Study
+from experiments.studies.estimates import ESTIMATORS
+from orchestrator import Runner, Task
+from orchestrator.forecast import Forecast, UnforeseenError
+from orchestrator.paths import describe_critical_path
+from storage import NoStoreError, Store
+
+# No GPU has been measured, and the output says so.
+_ASSUMED_GPU_SPEED = 50
+
+
+def describe_forecast(config: Config, planned: list[tuple[Study, Any]]) -> str:
+    """The tasks by kind, the totals and the critical path."""
+    try:
+        store = Store(config.store)
+    except NoStoreError:
+        store = None
+    forecast = Forecast(store, store.generations(config.recompute) if store else {}, ESTIMATORS)
+    results: list[Task] = []
+    unforeseen = set()
+
+    async def follow() -> None:
+        for study, plan in planned:
+            try:
+                results.append(await study.run(plan, cast(Runner, forecast)))
+                await forecast.run(results[-1])
+            except UnforeseenError as error:
+                unforeseen.add(str(error))
+
+    asyncio.run(follow())
+    lines = ["Dry run: nothing is started or written.", "", *_table(forecast), ""]
+    if not forecast.due:
+        return "\n".join([*lines, "Everything is in the store."])
+    lines += _totals(forecast, config.cluster.actors_per_gpu)
+    lines.append(f"Critical path: {describe_critical_path(forecast.steps(), list(forecast.due))}")
+    if unknown := sorted({task.type.name for task, cost in forecast.due.values() if not cost}):
+        lines.append(f"The totals leave out {', '.join(unknown)}, of unknown cost.")
+    if unforeseen:
+        lines.append(
+            f"More may follow, depending on the results of {', '.join(sorted(unforeseen))}."
+        )
+    return "\n".join(lines)
+
+
+def _table(forecast: Forecast) -> list[str]:
+    due, hours, gigabytes = Counter[str](), dict[str, float](), dict[str, float]()
+    for task, cost in forecast.due.values():
+        due[name := task.type.name] += 1
+        if cost:
+            hours[name] = hours.get(name, 0) + cost.seconds / 3600
+            gigabytes[name] = gigabytes.get(name, 0) + cost.size / 1e9
+    lines = [f"{'task':22}{'cached':>8}{'to run':>8}{'CPU-hours':>11}{'GB':>9}"]
+    for name in dict.fromkeys([*forecast.cached, *due]):
+        cost_text = f"{hours[name]:11.3f}{gigabytes[name]:9.3f}" if name in hours else ""
+        lines.append(f"{name:22}{forecast.cached[name]:8}{due[name]:8}{cost_text}")
+    return lines
+
+
+def _totals(forecast: Forecast, actors_per_gpu: int) -> list[str]:
+    costs = [(task.type.resource, cost) for task, cost in forecast.due.values() if cost]
+    fits = [cost for resource, cost in costs if resource == "gpu"]
+    hours, of_fits = (
+        sum(c.seconds for c in each) / 3600 for each in ([cost for _, cost in costs], fits)
+    )
+    on_device = sum(cost.accelerated for cost in fits) / 3600
+    gpu_hours = (of_fits - on_device) / actors_per_gpu + on_device / _ASSUMED_GPU_SPEED
+    gigabytes = sum(cost.size for _, cost in costs) / 1e9
+    lines = [f"Estimated, to a factor of about 3: {hours:.3g} CPU-hours and {gigabytes:.3g} GB."]
+    if fits:
+        lines.append(
+            f"With GPUs: {hours - of_fits:.3g} CPU-hours and {gpu_hours:.3g} GPU-hours, if a GPU "
+            f"computes the likelihood as fast as {_ASSUMED_GPU_SPEED} cores (not measured)."
+        )
+    return lines

@@ -1,0 +1,103 @@
+"""A dry run: what a study would reuse and what it would compute, without Ray."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from orchestrator.paths import Step
+from orchestrator.tasks import Done, StoredKeys, Task
+from storage import Commit, Store
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A task's cost on a CPU, and what later estimates and the study need to know of its result.
+
+    `accelerated` is the part of `seconds` that a GPU would take over.
+    """
+
+    seconds: float = 0.0
+    size: float = 0.0
+    accelerated: float = 0.0
+    scalars: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+#: From a task's config and its inputs' estimates.
+Estimator = Callable[..., Estimate]
+
+
+class UnforeseenError(Exception):
+    """A study branches on a result that has no estimate."""
+
+
+class _Guessed(dict[str, Any]):
+    def __init__(self, task: str, scalars: dict[str, Any]) -> None:
+        super().__init__(scalars)
+        self._task = task
+
+    def __missing__(self, name: str) -> Any:
+        raise UnforeseenError(self._task)
+
+
+class Forecast:
+    """Stands in for a `Runner`, and answers with the store's results or with estimates."""
+
+    def __init__(
+        self, store: Store | None, generations: dict[str, int], estimators: Mapping[str, Estimator]
+    ) -> None:
+        self._store, self._estimators, self._key = store, estimators, StoredKeys(generations)
+        self._estimates: dict[str, Estimate] = {}
+        self._answers: dict[str, Done] = {}
+        self.cached: Counter[str] = Counter()
+        #: The tasks that would run, by key, each with its estimate if there is one.
+        self.due: dict[str, tuple[Task, Estimate | None]] = {}
+
+    async def run(self, task: Task) -> Done:
+        """See `Runner`."""
+        return (await self.run_all([task]))[0]
+
+    async def run_all(self, tasks: Iterable[Task]) -> list[Done]:
+        """See `Runner`."""
+        tasks = list(tasks)
+        new = list({task.key: task for task in tasks if task.key not in self._answers}.values())
+        for task, commit in zip(new, self._commits(new), strict=True):
+            if task.key in self._answers:
+                continue
+            if commit:
+                self.cached[task.type.name] += 1
+                self._answers[task.key] = Done.of(commit)
+                continue
+            await self.run_all(task.inputs)
+            estimate = self._estimate(task)
+            self.due[task.key] = task, estimate if task.type.name in self._estimators else None
+            self._answers[task.key] = Done(task.key, _Guessed(task.type.name, estimate.scalars))
+        return [self._answers[task.key] for task in tasks]
+
+    def steps(self) -> dict[str, Step]:
+        """The tasks that would run, for their critical path."""
+        return {
+            key: Step(task.type.name, cost.seconds if cost else 0, [i.key for i in task.inputs])
+            for key, (task, cost) in self.due.items()
+        }
+
+    def _commits(self, tasks: list[Task]) -> list[Commit | None]:
+        if (store := self._store) is None:
+            return [None] * len(tasks)
+
+        # Unlike `Store.find`, this withdraws nothing.
+        def whole(key: str) -> Commit | None:
+            return commit if (commit := store.read_commit(key)) and store.is_whole(commit) else None
+
+        return list(store.files.map(whole, list(map(self._key, tasks))))
+
+    def _estimate(self, task: Task) -> Estimate:
+        if task.key not in self._estimates:
+            estimate = Estimate()
+            if estimator := self._estimators.get(task.type.name):
+                estimate = estimator(task.config, *map(self._estimate, task.inputs))
+            if answer := self._answers.get(task.key):
+                estimate = replace(estimate, scalars=answer.scalars)
+            self._estimates[task.key] = estimate
+        return self._estimates[task.key]
