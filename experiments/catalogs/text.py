@@ -13,6 +13,8 @@ from experiments.errors import InputError
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES = 200
+#: The start of a comment. A spreadsheet's #DIV/0! or #N/A is a bad value, and not one.
+COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class TextTable:
             for number, row in enumerate(_rows(lines[start + 1 :], separator), start + 2):
                 if any(row[len(header) :]):
                     raise InputError(f"line {number}: more values than {len(header)} columns")
-                if any(row) and not row[0].startswith("#") and row != fields:
+                if any(row) and not COMMENT.match(row[0]) and row != fields:
                     rows.append(row[: len(header)] + [""] * (len(header) - len(row)))
                     numbers.append(number)
             cells = list(zip(*rows, strict=True)) or [()] * len(header)

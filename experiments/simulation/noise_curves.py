@@ -1,11 +1,13 @@
 """Noise spectra, from PyCBC by name or from a user's two-column file."""
 
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 
+from experiments.catalogs.text import COMMENT
 from experiments.errors import InputError
 
 # The best sensitivity of any ground-based detector, past or planned, lies well inside this.
@@ -74,17 +76,18 @@ def _fields(line: str) -> list[str]:
 
 
 def _read_columns(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies, rising, and values. Comments and any text above the numbers are skipped."""
+    """Frequencies, rising, and values. Comments and any text above or beside them are skipped."""
     rows: list[list[float]] = []
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if not (fields := _fields(line.partition("#")[0])):
+        if not (fields := _fields(COMMENT.split(line)[0])):
             continue
-        try:
-            row = [float(field) for field in fields]
-        except ValueError:
-            if not rows:
-                continue
-            row = []
+        row = []
+        for field in fields:
+            with suppress(ValueError):
+                row.append(float(field))
+        # A title can hold numbers too, but none as small as a spectrum's.
+        if not rows and len(row) < len(fields) and not (len(row) > 1 and 0 < min(row) < 1e-12):
+            continue
         if len(row) != 2:
             raise InputError(
                 f"{path}, line {number}: expected a frequency and one value, got {line[:60]!r}"

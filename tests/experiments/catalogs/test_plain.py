@@ -112,3 +112,9 @@ def test_swapped_and_truncated_files(tmp_path, events, injections):
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(InputError, match=r"events\.h5 cannot be read; it may be truncated"):
         read_events(path, MODEL.columns)
+
+
+def test_a_spreadsheets_error_is_not_taken_for_a_comment(tmp_path):
+    (path := tmp_path / "GW150914.csv").write_text("mass_1,prior\n30,1\n# note\n#DIV/0!,1\n31,1\n")
+    with pytest.raises(InputError, match="line 4, mass_1: '#DIV/0!' is not a number"):
+        read_events(path, ("mass_1",))

@@ -33,6 +33,7 @@ def test_a_file_is_read_as_pycbc_reads_it(tmp_path):
         {"row": "  {:E}\t{:E}\n"},
         {"row": "{:e};{:e}", "edit": lambda text: text.replace(".", ",")},
         {"above": "\ufeffO4 estimate\n\n# Hz, strain\nfrequency asd\n"},
+        {"row": "{:e},{:e},checked", "above": "run 4 of 2023\n"},
         {"curve": CURVE[::-1]},
         {"curve": CURVE[:, ::-1]},
     ],
@@ -51,6 +52,7 @@ def test_files_as_people_save_them(tmp_path, variant):
         ({"curve": CURVE * [[1, 1], [1, 0], [1, 1], [1, 1]]}, "value 0.0 at 30.5 Hz"),
         ({"row": "{:e} {:e} 1"}, "line 1: expected a frequency and one value"),
         ({"edit": lambda text: text + "\n3000 n/a"}, "line 5"),
+        ({"edit": lambda text: text + "\n#N/A 1e-23"}, "line 5"),
         ({"curve": []}, "no table"),
     ],
 )
