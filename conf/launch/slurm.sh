@@ -21,7 +21,7 @@ trap 'jobs -p | xargs -r kill; rm -rf "$scratch"' EXIT
 echo '{}' > "$scratch/ray_bootstrap_config.yaml"
 
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
-host=$(getent ahostsv4 "${nodes[0]}" | awk 'NR == 1 {print $1}')
+host=$(python -c 'import socket, sys; print(socket.gethostbyname(sys.argv[1]))' "${nodes[0]}")
 port=$((20000 + SLURM_JOB_ID % 10000))
 # Ray would count the host's cores, not the job's.
 shape=(--num-cpus "$SLURM_CPUS_PER_TASK" --num-gpus "${SLURM_GPUS_ON_NODE:-0}" --block
