@@ -21,8 +21,6 @@ U = TypeVar("U")
 _SIDE_BY_SIDE = 16
 _LONGEST_PAUSE = 15.0
 _URL = re.compile(r"(s3|gs|gcs)://[\w.-]+(/[^?#*\[\]]*)?")
-# These are answers. Any other error may be an outage.
-_ANSWERS = FileNotFoundError, FileExistsError, PermissionError
 
 
 @cache
@@ -61,9 +59,12 @@ class BucketFiles:
         while True:
             try:
                 return getattr(system, method)(*arguments, **options)
-            except _ANSWERS:
+            except (FileNotFoundError, FileExistsError):
                 raise
+            except PermissionError as error:
+                raise StoreError(f"no permission to use {self.url}: {error}") from error
             except Exception as error:
+                # Any other error may be an outage.
                 if time.monotonic() + pause > deadline:
                     raise StoreError(f"cannot reach {self.url}: {error}") from error
             time.sleep(pause)

@@ -240,7 +240,7 @@ class Store:
             self.files.delete(f"done/{key}")
 
     def _withdraw_if_allowed(self, commit: Commit) -> None:
-        with suppress(OSError):
+        with suppress(OSError, StoreError):
             self.withdraw(commit.key, commit)
 
 

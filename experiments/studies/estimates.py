@@ -19,7 +19,7 @@ _FILE_ROW_BYTES, _SAMPLE_BYTES, _SOURCE_BYTES, _DRAW_BYTES = 56, 140, 220, 180
 # A file of one event holds about this many samples, and much else.
 _SAMPLES_AN_EVENT, _SAMPLES_IN_A_STACK = 10_000, 3500
 # The share of sources above an SNR of 11. Counts fall as the SNR to this power.
-_FOUND = {"injections": 0.019, "catalog": 0.0025}
+_FOUND = {"injections": 0.019, "catalog": 0.0105}
 _SLOPE = -3.2
 
 
@@ -53,7 +53,7 @@ def _read_injections(config: Any) -> Estimate:
 def _shard(shard: Any, _: Estimate) -> Estimate:
     rule, draws = shard.campaign.rule, shard.stop - shard.start
     found = draws * min(_FOUND[shard.campaign.purpose] * (max(rule.threshold, 1) / 11) ** _SLOPE, 1)
-    each = 5e-3 if rule.kind != "analytic" else 1e-4 if rule.prefilter == "none" else 4e-6
+    each = 5e-3 if rule.kind != "analytic" else 1e-4 if rule.prefilter == "none" else 3e-6
     scalars = {"found": max(round(found), 1)}
     return Estimate(0.05 + draws * each, found * _SOURCE_BYTES, 0, scalars, {"rows": found})
 
@@ -159,7 +159,7 @@ def _fixed(seconds: float, size: float = 0, **scalars: Any) -> Estimator:
 ESTIMATORS: dict[str, Estimator] = {
     "read_events": _read_events,
     "read_injections": _read_injections,
-    "instrument": _fixed(8, 1e6, coarse=True),
+    "instrument": _fixed(2, 1e6, coarse=True),
     "shard": _shard,
     "catalog": _catalog,
     "approximate_pe": lambda event, *_: _samples(0.03 + 3e-5 * event.samples, event.samples),
