@@ -22,7 +22,7 @@ from tests.support import FIXED, command_line
 
 SMALL = ["study=fit", "catalog.size=12", "pe.samples=400", "injections.draws=200000", *FIXED]
 SMALL += ["sampler.effective_samples=500"]
-SWEEP = ["-m", *SMALL, "sampler.checkpoint_seconds=0.05"]
+SWEEP = ["-m", *SMALL, "sampler.checkpoint_seconds=0.2", "catalog.seed=0", "injections.seed=0"]
 KILLS = {"actor": 70, "node": 15, "driver": 15, "outage": 5}
 
 
@@ -51,22 +51,26 @@ def chaos(folder):
     rng.shuffle(due)
     done, seeds, began = Counter(), 12, time.monotonic()
     with local_bucket() as bucket:
-        os.environ.update(bucket.environment)
+        os.environ.update(bucket.environment, JAX_COMPILATION_CACHE_DIR=str(folder / "kernels"))
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         with local_cluster() as cluster, (folder / "driver.log").open("w") as log:
             nodes, url = [cluster.add_node(1), cluster.add_node(1)], "s3://gws/chaos"
 
             def drive():
-                sweep = *SWEEP, f"seed=range({seeds})", "catalog.seed=0", "injections.seed=0"
+                sweep = *SWEEP, f"seed=range({seeds})"
                 return start(cluster, *sweep, f"store={url}", "cluster.gpus=0", stderr=log)
 
             driver = drive()
             while due:
-                time.sleep(rng.expovariate(1 / 2.0))
+                time.sleep(rng.uniform(0, 1))
                 if driver.poll() is not None:
                     done["failed commands"] += driver.returncode != 0
                     seeds += 12 * (driver.returncode == 0)
                     driver = drive()
-                if not (actors := cluster.actors()):
+                # Kills that left no time for work would test nothing but starting up.
+                finished = len(bucket.names("chaos/done/"))
+                stalled = len(due) % 3 == 0 and finished == done["tasks done by the last kill"]
+                if stalled or not (actors := cluster.actors()):
                     continue
                 if (kind := due.pop()) == "actor":
                     with suppress(psutil.NoSuchProcess):
@@ -83,12 +87,12 @@ def chaos(folder):
                     time.sleep(3)
                     bucket.down = False
                 done[kind] += 1
-                done["tasks done by the last kill"] = len(bucket.names("chaos/done/"))
+                done["tasks done by the last kill"] = finished
             if driver.wait():
                 done["failed commands"] += 1
                 assert not drive().wait(), (folder / "driver.log").read_text()[-2000:]
         print(f"{dict(done)}; {seeds} fits in {time.monotonic() - began:.0f} s")
-        sweep = *SWEEP, f"seed=range({seeds})", "catalog.seed=0", "injections.seed=0"
+        sweep = *SWEEP, f"seed=range({seeds})"
         subprocess.run(command_line(*sweep, f"store={folder / 'calm'}"), check=True)
         print(compared(*map(storage.open_results, (url, folder / "calm"))))
 
@@ -96,7 +100,7 @@ def chaos(folder):
 def autoscaler(folder):
     """The GPUs exist in name only, so their fits compute on the CPU."""
     with local_cluster({"cpu": {"CPU": 1}, "gpu": {"CPU": 0, "GPU": 1}}) as cluster:
-        sweep = "-m", *SMALL, "seed=1,2,3", "catalog.seed=0", "injections.seed=0"
+        sweep = *SWEEP, "seed=1,2,3"
         limits = "cluster.idle_seconds=2", "cluster.max_gpus=1", "cluster.actors_per_gpu=2"
         driver, began = start(cluster, *sweep, *limits, f"store={folder}"), time.monotonic()
         last = None

@@ -1,8 +1,9 @@
 """Runs a graph of tasks: each key once, and only if the store lacks it."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stdout, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -57,7 +58,8 @@ class Runner:
             finally:
                 display.cancel()
 
-        with closing(self._dispatcher):
+        # Ray prints its notices of lost actors to the standard output, which is for results.
+        with redirect_stdout(sys.stderr), closing(self._dispatcher):
             result = asyncio.run(main())
         self.progress.say(self.progress.line())
         return result
