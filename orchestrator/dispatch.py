@@ -1,7 +1,7 @@
 """Gets one task to an actor: starts or joins Ray, picks a pool, and tries again after a death."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING
 
 from orchestrator.cluster import Cluster, ClusterError
@@ -37,7 +37,11 @@ class Dispatcher:
         self._cleanup.close()
 
     async def run(
-        self, task: Task, key: str, inputs: list[str], on_start: Callable[[], None]
+        self,
+        task: Task,
+        key: str,
+        inputs: list[str],
+        running: Callable[[], AbstractContextManager[None]],
     ) -> Done | Failure:
         """Run a task on the results that the store holds under the keys `inputs`."""
         self._connect()
@@ -47,7 +51,7 @@ class Dispatcher:
         while True:
             pool = self._pools.get(task.type.resource, self._pools["cpu"])
             try:
-                outcome = await pool.call(on_start, task.type, key, task.config, inputs)
+                outcome = await pool.call(running, task.type, key, task.config, inputs)
                 if not isinstance(outcome, MissingFiles):
                     return outcome
                 upload(self._store, outcome, self._uploaded)

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import ray
@@ -92,12 +93,14 @@ class Pool:
         self._error: ClusterError | None = None
         self._watcher = asyncio.create_task(self._watch())
 
-    async def call(self, on_start: Callable[[], None], *arguments: Any) -> Any:
-        """`Worker.run` on the next free actor."""
+    async def call(
+        self, running: Callable[[], AbstractContextManager[None]], *arguments: Any
+    ) -> Any:
+        """`Worker.run` on the next free actor, inside the block that `running` gives."""
         actor = await self._acquire()
-        on_start()
         try:
-            outcome = await actor.handle.run.remote(*arguments)
+            with running():
+                outcome = await actor.handle.run.remote(*arguments)
         except _DEATHS as error:
             self._discard(actor)
             raise ActorDiedError(actor.node) from error

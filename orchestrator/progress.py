@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
@@ -39,6 +41,16 @@ class Progress:
     def start(self, task: Task) -> None:
         """Note that an actor has taken a task."""
         self._running[task] = time.monotonic()
+
+    @contextmanager
+    def running(self, task: Task) -> Iterator[None]:
+        """`start`, undone if the actor dies and the task has to wait again."""
+        self.start(task)
+        try:
+            yield
+        except Exception:
+            del self._running[task]
+            raise
 
     def finish(self, task: Task, outcome: str) -> None:
         """Note the end of a queued task: computed, failed or blocked."""

@@ -118,10 +118,10 @@ class Runner:
         del self._unfinished[task.key]
 
     async def _compute(self, task: Task) -> Done | Failure:
-        key, on_start = self._stored_key(task), partial(self.progress.start, task)
+        key, running = self._stored_key(task), partial(self.progress.running, task)
         for _ in range(_MOST_REPAIRS):
             inputs = [done.key for done in await self.run_all(task.inputs)]
-            outcome = await self._dispatcher.run(task, key, inputs, on_start)
+            outcome = await self._dispatcher.run(task, key, inputs, running)
             if isinstance(outcome, Done) or outcome.error_type != DamagedResultError.__name__:
                 break
             for each, commit in zip(

@@ -130,8 +130,8 @@ def test_failed_and_unconverged_cells_are_marked(folder, sweep):
     assert len(storage.list_runs(folder / "results.zarr")) == 2
 
 
-def test_the_standard_stack_agrees_with_the_default(folder, sweep):
-    options = ["sampler=dynesty", "sampler.live_points=60", "likelihood=gwpopulation"]
+def test_dynesty_agrees_with_the_default(folder, sweep):
+    options = ["sampler=dynesty", "sampler.live_points=60"]
     options += ["sampler.accepted_steps=3", "sampler.dlogz=0.5"]
     result = run_command(folder, *QUICK, *options, "store=standard.zarr")
     assert result.returncode == 0, result.stderr
@@ -143,6 +143,17 @@ def test_the_standard_stack_agrees_with_the_default(folder, sweep):
         draws = ours["posterior"][name]
         assert abs(theirs["posterior"][name].mean() - draws.mean()) < 0.3 * draws.std()
     assert not list((folder / "standard.zarr").glob("checkpoints/*"))
+
+
+def test_gwpopulation_agrees_with_the_default(folder):
+    """At one point, since a whole fit with it takes minutes."""
+    point = [f"model.priors.{name}={TRUTH[name]}" for name in ("alpha", "lamb")]
+    result = run_command(folder, "-m", *QUICK, *point, "likelihood=jax,gwpopulation", "store=one")
+    assert result.returncode == 0, result.stderr
+    tree = storage.open_results(folder / "one")
+    ours, theirs = tree["diagnostics"]["ln_evidence"].values
+    assert 0 < abs(ours - theirs) < 0.03
+    np.testing.assert_allclose(*tree["posterior"]["rate"].values, rtol=0.01)
 
 
 @pytest.mark.parametrize(
