@@ -20,9 +20,10 @@ from tests.bucket import local_bucket
 from tests.cluster import local_cluster
 from tests.support import FIXED, command_line
 
-SMALL = ["study=fit", "catalog.size=12", "pe.samples=400", "injections.draws=200000", *FIXED]
-SMALL += ["sampler.effective_samples=500"]
-SWEEP = ["-m", *SMALL, "sampler.checkpoint_seconds=0.2", "catalog.seed=0", "injections.seed=0"]
+FITS = ["-m", "study=fit", "catalog.size=12", "pe.samples=400", "injections.draws=200000", *FIXED]
+FITS += ["sampler.effective_samples=500", "seed=1,2,3", "catalog.seed=0", "injections.seed=0"]
+# Its actors start in a second or two, so that work gets done between the kills.
+SWEEP = ["-m", "study=correlation", "correlation.phi=0.5", "correlation.catalogs=60000"]
 KILLS = {"actor": 70, "node": 15, "driver": 15, "outage": 5}
 
 
@@ -49,10 +50,9 @@ def chaos(folder):
     """Kill at random until each quota is used up. A sweep that ends too soon gets more seeds."""
     rng, due = random.Random(0), [kind for kind, count in KILLS.items() for _ in range(count)]
     rng.shuffle(due)
-    done, seeds, began = Counter(), 12, time.monotonic()
+    done, seeds, began = Counter(), 40, time.monotonic()
     with local_bucket() as bucket:
-        os.environ.update(bucket.environment, JAX_COMPILATION_CACHE_DIR=str(folder / "kernels"))
-        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        os.environ.update(bucket.environment)
         with local_cluster() as cluster, (folder / "driver.log").open("w") as log:
             nodes, url = [cluster.add_node(1), cluster.add_node(1)], "s3://gws/chaos"
 
@@ -91,7 +91,7 @@ def chaos(folder):
             if driver.wait():
                 done["failed commands"] += 1
                 assert not drive().wait(), (folder / "driver.log").read_text()[-2000:]
-        print(f"{dict(done)}; {seeds} fits in {time.monotonic() - began:.0f} s")
+        print(f"{dict(done)}; {seeds} cells in {time.monotonic() - began:.0f} s")
         sweep = *SWEEP, f"seed=range({seeds})"
         subprocess.run(command_line(*sweep, f"store={folder / 'calm'}"), check=True)
         print(compared(*map(storage.open_results, (url, folder / "calm"))))
@@ -100,9 +100,8 @@ def chaos(folder):
 def autoscaler(folder):
     """The GPUs exist in name only, so their fits compute on the CPU."""
     with local_cluster({"cpu": {"CPU": 1}, "gpu": {"CPU": 0, "GPU": 1}}) as cluster:
-        sweep = *SWEEP, "seed=1,2,3"
         limits = "cluster.idle_seconds=2", "cluster.max_gpus=1", "cluster.actors_per_gpu=2"
-        driver, began = start(cluster, *sweep, *limits, f"store={folder}"), time.monotonic()
+        driver, began = start(cluster, *FITS, *limits, f"store={folder}"), time.monotonic()
         last = None
         while driver.poll() is None or any(last):
             now = [sum(name in node for node in cluster.nodes()) for name in ("CPU", "GPU")]
