@@ -68,7 +68,7 @@ def _samples(seconds: float, rows: float) -> Estimate:
 
 def _strain_pe(event: Any, *_: Estimate) -> Estimate:
     if isinstance(method := event.method, FastPe):
-        return _samples(6 + 1e-3 * method.effective_samples, 1.5 * method.effective_samples)
+        return _samples(5 + 7e-4 * method.effective_samples, 1.5 * method.effective_samples)
     return _samples(0.2 * method.live_points * method.accepted_steps, method.samples)
 
 
