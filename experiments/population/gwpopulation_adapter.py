@@ -82,7 +82,7 @@ def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -
             ):
                 mass = getattr(models.mass, f"{type(part).__name__}SmoothedMassDistribution")
                 parts.append(mass(low, top, normalization_shape=mass_grid))
-            case components.mass_shapes.TruncatedPowerLaw():
+            case components.TruncatedPowerLaw():
                 parts.append(models.mass.power_law_primary_mass_ratio)
             case components.more_spins.GaussianChiEff() if len(part.columns) == 1:
                 parts.append(getattr(models.spin, f"gaussian_{part.columns[0]}"))

@@ -22,6 +22,8 @@ _TILE = 32
 _LN_SCALE = 18.0
 # Slabs started before the first is read, to keep the device busy.
 _QUEUED_SLABS = 8
+# XLA otherwise leaves half of each AVX-512 register unused. Other devices ignore this.
+_jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 
 
 class Blocking(NamedTuple):
@@ -58,7 +60,7 @@ class _Slab(NamedTuple):
 
 
 class _PlacedSlab(NamedTuple):
-    """A slab, with the group of each of its local groups and of each tile in use."""
+    """A slab, with the group of each of its local groups and of each (block, tile), or -1."""
 
     slab: _Slab
     groups: np.ndarray
@@ -118,17 +120,16 @@ class GroupedSamples:
     def sums(self, constants: Sequence[Values], wanted: np.ndarray) -> np.ndarray:
         """Sums of weights and of their squares in the wanted groups, shaped (2, point, group)."""
         total = np.zeros((self.ln_offsets.size, 2, jax.tree.leaves(constants)[0].shape[-1]))
-        blocking = self.blocking
+        # The last entry is for tiles that are not in use.
+        wanted_or_unused = np.append(wanted, False)
         with jax.enable_x64():
             for start in range(0, len(self.slabs), _QUEUED_SLABS):
                 queued = []
                 for slab, groups, tile_groups in self.slabs[start : start + _QUEUED_SLABS]:
-                    blocks = np.unique(
-                        np.flatnonzero(wanted[tile_groups]) * _TILE // blocking.block
-                    )
-                    if blocks.size:
-                        work = np.resize(blocks, blocking.blocks), blocks.size
-                        sums = _slab_sums(self.model, blocking.groups, slab, constants, *work)
+                    needed = wanted_or_unused[tile_groups].any(axis=1)
+                    if count := np.count_nonzero(needed):
+                        work = np.argsort(~needed, kind="stable"), count
+                        sums = _slab_sums(self.model, self.blocking.groups, slab, constants, *work)
                         queued.append((groups, sums))
                 for groups, sums in queued:
                     total[groups] += np.asarray(sums)[: groups.size]
@@ -170,7 +171,8 @@ def _place(
         jax.tree.map(partial(_to_blocks, blocking=blocking), data[1]),
         jax.device_put(np.resize(local_groups.astype(np.int32), tile_shape)),
     )
-    return _PlacedSlab(slab, groups, tile_groups)
+    unused = np.full(np.prod(tile_shape) - tile_groups.size, -1)
+    return _PlacedSlab(slab, groups, np.append(tile_groups, unused).reshape(tile_shape))
 
 
 def _to_blocks(values: np.ndarray, blocking: Blocking, fill: float | None = None) -> jax.Array:
@@ -193,7 +195,7 @@ def batch_constants(model: Model, points: Values, dtype: type) -> tuple[list[Val
 
 
 # Compiled apart from the sample loop, into which XLA would otherwise fuse this scalar work.
-@partial(jax.jit, static_argnums=0)
+@partial(_jit, static_argnums=0)
 def _exact_constants(model: Model, points: Values) -> tuple[list[Values], jax.Array]:
     constants = jax.vmap(model.constants, out_axes=-1)(points)
     return constants, jax.vmap(model.redshift.spacetime_volume)(points)
@@ -202,7 +204,7 @@ def _exact_constants(model: Model, points: Values) -> tuple[list[Values], jax.Ar
 _to_precision = jax.jit(cast_floats, static_argnums=1)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(_jit, static_argnums=(0, 1))
 def _slab_sums(
     model: Model,
     groups: int,
@@ -239,7 +241,7 @@ def _slab_sums(
     return jax.lax.fori_loop(0, block_count, lambda step, sums: add(blocks[step], sums), empty)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(_jit, static_argnums=0)
 def _slab_blend(
     model: Model, slab: _Slab, constants: Sequence[Values], shares: jax.Array
 ) -> jax.Array:

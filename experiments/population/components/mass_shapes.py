@@ -1,4 +1,4 @@
-"""Mass models whose primary is tabulated: truncated, broken and splined power laws, with peaks."""
+"""Mass models whose primary is tabulated: plain, broken and splined power laws, with peaks."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class TabulatedMasses(PairedMasses):
         return allowed
 
     def _taper(self, point: Values) -> Taper:
-        return Taper(point["mmin"], point.get("delta_m", 0.0), self.grid_max)
+        return Taper(point["mmin"], point["delta_m"], self.grid_max)
 
     def _continuum_integral(
         self, point: Values, low: Any, high: Any, factor: Any = jnp.ones_like
@@ -150,18 +150,6 @@ class TabulatedMasses(PairedMasses):
 _ln_primary = jax.jit(TabulatedMasses._ln_primary, static_argnums=0)
 _ALPHA = {"alpha": Parameter("negative power-law index of the primary mass")}
 _LAM = {"lam": Parameter("fraction in the mass peaks", low=0, high=1)}
-
-
-@dataclass(frozen=True)
-class TruncatedPowerLaw(TabulatedMasses):
-    """p(m1) ~ m1^-alpha from mmin to mmax, with sharp edges. arXiv:1709.08584."""
-
-    def _own_parameters(self) -> dict[str, Parameter]:
-        return _ALPHA
-
-    @property
-    def parameters(self) -> dict[str, Parameter]:
-        return {name: value for name, value in super().parameters.items() if name != "delta_m"}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +28,7 @@ class PairedMasses(Component):
     p(q | m1) = m1 m2^beta S(m2) / I(m1), with I(m1) the integral of m^beta S(m) up to m1.
     """
 
-    shortcut_feature = "mass_2"
+    shortcut_feature: ClassVar[str | None] = "mass_2"
 
     grid_min: float = 2.0
     grid_max: float = 100.0
