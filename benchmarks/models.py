@@ -8,9 +8,13 @@ from benchmarks.fit_speed import compare
 from experiments.catalogs import read_events, read_injections
 from experiments.config import ModelConfig
 from experiments.studies.models import build_model
-from tests.support import GWTC3, GWTC4, TRUTH, Preset, component_point
+from tests.support import GWTC3, GWTC4, ROOT, TRUTH, Preset, component_point
 
-PRESETS = "truncated", "broken_power_law", "multi_peak", "spline", "effective_spins", "q_chi_eff"
+# The others are timed elsewhere, or are for simulations.
+PRESETS = sorted(
+    {path.stem for path in (ROOT / "conf/model").iterdir()}
+    - {"power_law_peak", "gwtc4", "threshold_paper", "calibration"}
+)
 CHI_EFF = {"magnitude": {"kind": "gaussian_chi_eff"}, "tilt": None}
 BOTH = CHI_EFF | {"tilt": {"kind": "gaussian_chi_p"}}
 # What replaces a part of Power Law + Peak. Where `likelihood=gwpopulation` has no counterpart, the
@@ -57,7 +61,10 @@ def fits(options):
         run_experiments(*data, f"model={name}")
         tree = storage.open_results(options.store)
         fit = tree["diagnostics"]
-        print(f"{name}: {int(fit['likelihood_calls'])} calls, {float(fit['seconds']):.0f} CPU-s")
+        print(
+            f"{name}: {int(fit['likelihood_calls'])} calls, {float(fit['seconds']):.0f} CPU-s, "
+            f"ln Z {float(fit['ln_evidence']):.2f}, converged: {bool(fit['converged'])}"
+        )
         if (slope := tree["posterior"].get("mu_chi_eff_slope")) is not None:
             edges = np.quantile(slope, [0.05, 0.5, 0.95]).round(2)
             print(f"slope {edges}, below zero in {float((slope < 0).mean()):.1%}")

@@ -4,11 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from storage.files import sha256
+from orchestrator.hashes import file_hash
 
 
 @dataclass(frozen=True)
@@ -22,18 +21,12 @@ class InputFile:
     def at(cls, path: str | Path) -> "InputFile":
         """Hash a file, once for as long as it stays unchanged."""
         resolved = Path(path).expanduser().resolve()
-        stat = resolved.stat()
-        return cls(resolved, _cached_hash(resolved, stat.st_size, stat.st_ctime_ns))
+        return cls(resolved, file_hash(resolved))
 
     def check_unchanged(self) -> None:
         """Keep a result from being filed under content that it was not computed from."""
         if InputFile.at(self.path) != self:
             raise OSError(f"{self.path} changed while the command was running; run it again")
-
-
-@lru_cache(maxsize=4096)
-def _cached_hash(path: Path, size: int, changed: int) -> str:
-    return sha256(path)
 
 
 def canonical(value: Any) -> Any:

@@ -178,6 +178,10 @@ class Pool:
 
     async def _watch(self) -> None:
         needed = served = hoped = time.monotonic()
+        wanted = " and ".join(
+            f"{need / 1e9:g} GB of memory" if name == "memory" else f"{need:g} {name}"
+            for name, need in self._request.items()
+        )
         while not self._error:
             await asyncio.sleep(_WATCH_SECONDS)
             now = time.monotonic()
@@ -189,10 +193,6 @@ class Pool:
             # Nodes that were there once may come back, whoever starts them.
             hoped = now if outlook != NEVER or self._has_run else hoped
             served = now if outlook == FITS else served
-            wanted = " and ".join(
-                f"{need / 1e9:g} GB of memory" if name == "memory" else f"{need:g} {name}"
-                for name, need in self._request.items()
-            )
             if now - hoped > _REFUSAL_SECONDS:
                 self._fail(NoNodeError(f"no node has {wanted}, and the cluster can start none"))
             elif now - served > self._cluster.start_seconds:

@@ -137,3 +137,8 @@ def run_command(folder, *arguments):
     return subprocess.run(
         command_line(*arguments), cwd=folder, capture_output=True, text=True, timeout=400
     )
+
+
+def model_of(**changes):
+    """Power Law + Peak with some components replaced."""
+    return build_model(ModelConfig(GWTC3.config.components | changes))

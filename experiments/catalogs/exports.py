@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from experiments.labels import flat_values
+from experiments.labels import flat_values, text_of
 
 
 def write_popsummary(fit: xr.DataTree, path: Path, model_name: str) -> None:
@@ -56,16 +56,18 @@ def _write_predictive(file: h5py.File, predictive: xr.Dataset) -> None:
 
 
 def write_bilby_result(fit: xr.DataTree, path: Path, label: str) -> None:
-    """The draws with their ln L and its variance, and the evidence, as bilby's JSON."""
+    """The draws with their ln L and its variance, the priors and the evidence, as bilby's JSON."""
     draws, stats = (flat_values(fit[node]) for node in ("posterior", "sample_stats"))
     diagnostics = fit["diagnostics"]
     free = [name for name, values in draws.items() if np.ptp(values)]
     columns = draws | {"log_likelihood": stats["ln_likelihood"], "variance": stats["variance"]}
+    # Not every store records them.
+    lines = text_of(diagnostics, "priors").splitlines() if "priors" in diagnostics else []
     result = {
         "label": label,
         "outdir": ".",
         "sampler": "gwsweep",
-        "priors": {},
+        "priors": dict(line.split(" = ") for line in lines if not line.startswith("#")),
         "search_parameter_keys": free,
         "fixed_parameter_keys": [name for name in draws if name not in free],
         "parameter_labels": free,

@@ -94,6 +94,11 @@ class Distribution:
             raise InputError(f"{key} is {text!r}, which is not a proper distribution")
         return parsed
 
+    def __str__(self) -> str:
+        names = signature(_families()[self.kind]).parameters
+        pairs = zip(names, self.arguments, strict=True)
+        return f"{self.kind}({', '.join(f'{name}={value!r}' for name, value in pairs)})"
+
     @property
     def support(self) -> tuple[float, float]:
         """The least and the greatest value."""

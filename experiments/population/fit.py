@@ -19,6 +19,7 @@ from experiments.population.error_statistic import error_statistics
 from experiments.population.glossary import fit_glossary
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate, Likelihood
+from experiments.population.marginals import spacetime_volume
 from experiments.population.model import Model
 from experiments.population.predictive import DRAWS, predictive_node, uncovered_fraction
 from experiments.population.priors import Priors
@@ -55,7 +56,7 @@ class FitSettings:
             raise InputError(f"unknown likelihood {self.likelihood!r}; choose from {LIKELIHOODS}")
         require_at_least("sampler", self, draws=1)
         require_at_least("", self, seed=0)
-        _ = self.model.redshift
+        _ = self.model.cosmology
 
 
 @dataclass(frozen=True)
@@ -124,10 +125,8 @@ def sample_population(
         posterior, started
     )
     diagnostics["railing"] = settings.priors.railing(settings.model, posterior.unit[rows])
-    volumes = [
-        settings.model.redshift.spacetime_volume({k: v[row] for k, v in draws.items()})
-        for row in range(min(rows.size, DRAWS))
-    ]
+    diagnostics["priors"] = settings.priors.as_text()
+    volumes = spacetime_volume(settings.model, {k: v[:DRAWS] for k, v in draws.items()})
     efficiencies = stats["sensitive_volume_time"][:DRAWS] / volumes / likelihood.size.analysis_time
     diagnostics["uncovered_fraction"] = uncovered_fraction(
         settings.model, draws, efficiencies, injections

@@ -23,6 +23,7 @@ _GLOSSARY: Glossary = {
     "cut_edge_fraction": "share of the posterior that a 10% tighter cut would remove",
     "uncovered_fraction": "detections expected beyond the injections' range, over those within",
     "railing": "ends of the prior at which the posterior piles up",
+    "priors": "the priors, as a file of bilby's",
     "error_statistic": ("information lost to Monte Carlo error, E", "bit"),
     "error_events": ("part of E from the variance of the events' samples", "bit"),
     "error_selection": ("part of E from the variance of the injections", "bit"),

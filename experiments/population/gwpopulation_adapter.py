@@ -22,7 +22,7 @@ _SMOOTHED = ("BrokenPowerLaw", "BrokenPowerLawPeak", "MultiPeak")
 
 def _implied_parameters(model: Model) -> dict[str, float]:
     """The parameters of gwpopulation's models that are constants in ours."""
-    cosmology = astropy_cosmology(model.redshift.cosmology)
+    cosmology = astropy_cosmology(model.cosmology)
     # gwpopulation's named cosmologies leave out neutrinos, which moves ln L by up to 0.1.
     matter = float(1 - cosmology.Ode0)
     implied = {"amax": 1.0, "mu_spin": 1.0, "H0": float(cosmology.H0.value), "Om0": matter}
@@ -82,7 +82,7 @@ def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -
             ):
                 mass = getattr(models.mass, f"{type(part).__name__}SmoothedMassDistribution")
                 parts.append(mass(low, top, normalization_shape=mass_grid))
-            case components.TruncatedPowerLaw():
+            case components.TruncatedMasses():
                 parts.append(models.mass.power_law_primary_mass_ratio)
             case components.more_spins.GaussianChiEff() if len(part.columns) == 1:
                 parts.append(getattr(models.spin, f"gaussian_{part.columns[0]}"))

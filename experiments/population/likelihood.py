@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.population.components.base import Values
+from experiments.population.marginals import spacetime_volume
 from experiments.population.model import Model
 from experiments.population.sums import GroupedSamples, batch_constants, default_blocking
 
@@ -209,7 +210,7 @@ class Likelihood:
         constants = [
             batch_constants(
                 self.model, dict(zip(self.model.parameters, rows.T, strict=True)), np.float32
-            )[0]
+            )
             for rows in np.split(padded, len(starts))
         ]
 
@@ -230,11 +231,13 @@ class Likelihood:
     def _group_sums(self, table: np.ndarray) -> GroupSums:
         events = np.zeros((2, len(table), self._events.ln_offsets.size))
         injections = np.zeros((2, len(table), self._injections.ln_offsets.size))
-        volumes = np.zeros(len(table))
         points = dict(zip(self.model.parameters, table.T, strict=True))
-        allowed = self.model.allows(points)[:, None]
-        events_open = np.broadcast_to(allowed, events[0].shape)
-        injections_open = np.broadcast_to(allowed, injections[0].shape)
+        allowed, volumes = self.model.allows(points), np.zeros(len(table))
+        if allowed.any():
+            defined = {name: values[allowed] for name, values in points.items()}
+            volumes[allowed] = spacetime_volume(self.model, defined)
+        events_open = np.broadcast_to(allowed[:, None], events[0].shape)
+        injections_open = np.broadcast_to(allowed[:, None], injections[0].shape)
         batch = 1 if len(table) == 1 else self._blocking.batch
         # Far from the data, weights leave the range of float32; those sums are redone.
         for dtype, smallest in _SMALLEST_SQUARES.items():
@@ -242,8 +245,7 @@ class Likelihood:
             for start in range(0, pending.size, batch):
                 rows = pending[start : start + batch]
                 padded = {name: values[np.resize(rows, batch)] for name, values in points.items()}
-                constants, batch_volumes = batch_constants(self.model, padded, dtype)
-                volumes[rows] = batch_volumes[: rows.size]
+                constants = batch_constants(self.model, padded, dtype)
                 _fill(events, self._events, constants, rows, events_open[rows])
                 _fill(injections, self._injections, constants, rows, injections_open[rows])
             events_open = events_open & ~_in_range(events[1], smallest)

@@ -11,8 +11,9 @@ import numpy as np
 
 from experiments.catalogs.variables import SPINS
 from experiments.errors import InputError
-from experiments.population.components import Component, Parameter, PowerLawRedshift
+from experiments.population.components import Component, Parameter
 from experiments.population.components.base import Samples, Values
+from experiments.population.components.redshift import Redshift
 from experiments.population.components.shapes import exp
 
 _SLAB = 8192
@@ -40,12 +41,15 @@ class Model:
         return {name: value for part in self.components for name, value in part.parameters.items()}
 
     @property
-    def redshift(self) -> PowerLawRedshift:
-        """The component that defines the merger rate."""
-        for part in self.components:
-            if isinstance(part, PowerLawRedshift):
-                return part
-        raise InputError("the model needs a redshift component, which defines the merger rate")
+    def cosmology(self) -> str:
+        """The name of the cosmology in which the redshifts are."""
+        leaves = (leaf for part in self.components for leaf in part.leaves)
+        names = sorted({leaf.cosmology for leaf in leaves if isinstance(leaf, Redshift)})
+        if not names:
+            raise InputError("the model needs a redshift component, which defines the merger rate")
+        if len(names) > 1:
+            raise InputError(f"the model's parts need one cosmology, not {' and '.join(names)}")
+        return names[0]
 
     def component_of(self, column: str) -> Component:
         """The component that describes a source parameter."""

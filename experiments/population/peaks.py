@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.errors import InputError
 from experiments.population.components.base import Values
-from experiments.population.curves import marginal
+from experiments.population.marginals import marginal
 from experiments.population.model import Model
 
 _NODES = 256

@@ -7,8 +7,8 @@ import xarray as xr
 
 from experiments.catalogs.columns import column_attrs
 from experiments.population.components.base import Values
-from experiments.population.curves import marginal
 from experiments.population.likelihood import ln_sample_weights
+from experiments.population.marginals import marginal
 from experiments.population.model import Model
 
 #: The first of a fit's draws for which catalogs are drawn.

@@ -82,6 +82,15 @@ class Priors:
         """The number of free hyperparameters."""
         return sum(low != high for _, low, high in self.ranges)
 
+    def as_text(self) -> str:
+        """The lines of a bilby `.prior` file. What that cannot express is a comment."""
+        shapes, lines = dict(self.shapes), []
+        for name, low, high in self.ranges:
+            plain = low if low == high else f"Uniform(minimum={low}, maximum={high})"
+            depends = isinstance(low, str) or isinstance(high, str)
+            lines.append("# " * depends + f"{name} = {shapes.get(name, plain)}")
+        return "\n".join(lines)
+
     def points(self, unit: np.ndarray) -> dict[str, np.ndarray]:
         """Every hyperparameter, from rows of the unit cube over the free ones."""
         free, shapes = iter(unit.T), dict(self.shapes)

@@ -187,18 +187,16 @@ def cast_floats(tree: Any, dtype: Any) -> Any:
     return jax.tree.map(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x, tree)
 
 
-def batch_constants(model: Model, points: Values, dtype: type) -> tuple[list[Values], np.ndarray]:
-    """Each component's constants, points on the last axis, and the spacetime volumes."""
+def batch_constants(model: Model, points: Values, dtype: type) -> list[Values]:
+    """Each component's constants, with the points on the last axis."""
     with jax.enable_x64():
-        constants, volumes = _exact_constants(model, points)
-        return _to_precision(constants, dtype), np.asarray(volumes)
+        return _to_precision(_exact_constants(model, points), dtype)
 
 
 # Compiled apart from the sample loop, into which XLA would otherwise fuse this scalar work.
 @partial(_jit, static_argnums=0)
-def _exact_constants(model: Model, points: Values) -> tuple[list[Values], jax.Array]:
-    constants = jax.vmap(model.constants, out_axes=-1)(points)
-    return constants, jax.vmap(model.redshift.spacetime_volume)(points)
+def _exact_constants(model: Model, points: Values) -> list[Values]:
+    return jax.vmap(model.constants, out_axes=-1)(points)
 
 
 _to_precision = jax.jit(cast_floats, static_argnums=1)

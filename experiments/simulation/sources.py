@@ -8,6 +8,7 @@ from experiments.catalogs.cosmology import Cosmology, cosmology_named
 from experiments.catalogs.injections import YEAR_SECONDS
 from experiments.errors import InputError
 from experiments.population import Model
+from experiments.population.marginals import spacetime_volume
 from experiments.simulation.network import START_TIME
 from experiments.simulation.waveforms import chirp_per_primary
 
@@ -42,7 +43,7 @@ class Population:
     @property
     def cosmology(self) -> Cosmology:
         """The cosmology of the model's redshifts."""
-        return cosmology_named(self.model.redshift.cosmology)
+        return cosmology_named(self.model.cosmology)
 
     def draw(self, rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
         """Independent sources."""
@@ -57,4 +58,5 @@ class Population:
 
     def mergers_per_unit_rate(self) -> float:
         """The expected number of mergers, detected or not, at a local rate of 1 / Gpc^3 / yr."""
-        return self.years * float(self.model.redshift.spacetime_volume(self.point))
+        point = {name: np.array([value], float) for name, value in self.point.items()}
+        return self.years * float(spacetime_volume(self.model, point)[0])

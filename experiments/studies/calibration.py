@@ -36,6 +36,8 @@ def _fit(
     settings, truth = config
     tables = as_tables(settings.model.columns, catalog, injections)
     tree = sample_population(settings, *tables, checkpoint)
+    # The truths fill the prior, so some posteriors must lie at its ends.
+    del tree["diagnostics"]["railing"]
     # Twice, since a single point would compile a kernel of its own.
     estimate = Likelihood(settings.model, *tables)({k: [v, v] for k, v in truth.items()})
     passes = margin(settings.cut, estimate, tables[0].sizes["event"])[0] < 0
@@ -48,7 +50,7 @@ def _summarise(config: tuple[tuple[str, ...], str, int], *fits: xr.DataTree) -> 
     return calibration_tree(*config, fits)
 
 
-CALIBRATION_FIT = TaskType("calibration_fit", 1, _fit, resource="gpu", resumable=True)
+CALIBRATION_FIT = TaskType("calibration_fit", 2, _fit, resource="gpu", resumable=True)
 CALIBRATION = TaskType("calibration", 1, _summarise, lazy_inputs=True)
 
 

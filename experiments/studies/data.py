@@ -27,7 +27,7 @@ class DataPlan:
         """Check the config. Only the model's columns are read."""
         if config.data.events is None and config.data.injections is None:
             return cls(SimulationPlan.of(config))
-        return cls(FilePlan.of(config.data, model.columns, model.redshift.cosmology))
+        return cls(FilePlan.of(config.data, model.columns, model.cosmology))
 
     @property
     def simulated(self) -> bool:

@@ -1,5 +1,6 @@
 """From the config to the files that a study reads, and the events that it takes from them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from glob import glob
 from math import inf
@@ -18,6 +19,7 @@ from experiments.studies import reading as tasks
 from orchestrator import InputFile, Task
 
 _SUFFIXES = (".h5", ".hdf", ".hdf5", ".json", ".csv", ".tsv")
+_HASHING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class FilePlan:
                 data, [path for path in paths if path.resolve() not in taken], choice
             )
         _check_overrides(data, paths)
-        reads = [_reading(data, path, columns, cosmology) for path in paths]
+        # Each file is hashed the first time, and a release's are gigabytes.
+        with ThreadPoolExecutor(_HASHING_THREADS) as threads:
+            reads = list(threads.map(lambda path: _reading(data, path, columns, cosmology), paths))
         whole = len(reads) == 1 and choice == tasks.EventChoice(None, (), ())
         events = reads[0] if whole else tasks.CHOOSE_EVENTS(choice, *reads)
         return cls(events, tasks.READ_INJECTIONS((source, columns)), source, table)

@@ -26,7 +26,7 @@ def _fit_simulated(
     return tree
 
 
-FIT = TaskType("fit", 3, fit_population, resource="gpu", resumable=True)
+FIT = TaskType("fit", 4, fit_population, resource="gpu", resumable=True)
 FIT_SIMULATED = replace(FIT, name="fit_simulated", function=_fit_simulated)
 
 

@@ -13,7 +13,9 @@ from experiments.population import Model, Priors
 from experiments.population.components import COMPONENTS, Component, plugins
 from experiments.population.components.base import default_span
 from experiments.population.components.combined import Mixture, Renamed, Varying
+from experiments.population.components.own_redshift import GwpopulationRedshift, PythonRedshift
 from experiments.population.distributions import read_prior_file
+from experiments.population.marginals import check_rate
 from experiments.studies.reading import input_file
 
 _OWN_KINDS = ("mixture", "python", "gwpopulation")
@@ -24,6 +26,8 @@ def build_model(config: ModelConfig) -> Model:
     """The model that the components describe."""
     model = _model("model.components", config.components, {})
     model.check_complete()
+    if "redshift" in model.columns:
+        check_rate(model)
     return model
 
 
@@ -42,7 +46,7 @@ def _model(key: str, entries: Any, spans: dict[str, tuple[float, float]]) -> Mod
         raise InputError(f"{key} must give each component a name and its settings")
     entries, built, spans = {k: v for k, v in entries.items() if v is not None}, {}, dict(spans)
     # Those that depend on other columns need their spans, and so come last.
-    for name in sorted(entries, key=lambda n: ("parts" in entries[n], "varies" in entries[n])):
+    for name in sorted(entries, key=lambda n: (_varies(entries[n]), "parts" in entries[n])):
         try:
             built[name] = part = _component(dict(entries[name]), spans)
         except OmegaConfBaseException as error:
@@ -53,6 +57,10 @@ def _model(key: str, entries: Any, spans: dict[str, tuple[float, float]]) -> Mod
             raise InputError(f"{key}.{name}: {error}") from error
         spans |= {column: part.span(column) for column in part.columns}
     return Model(tuple(built[name] for name in entries))
+
+
+def _varies(entry: Any) -> bool:
+    return isinstance(entry, dict) and ("varies" in entry or any(map(_varies, entry.values())))
 
 
 def _component(settings: dict[str, Any], spans: dict[str, tuple[float, float]]) -> Component:
@@ -67,10 +75,9 @@ def _component(settings: dict[str, Any], spans: dict[str, tuple[float, float]]) 
         part = OmegaConf.to_object(OmegaConf.merge(schema, settings))
     else:
         raise InputError(f"kind is {kind!r}; choose from {', '.join([*COMPONENTS, *_OWN_KINDS])}")
-    if (varies or names) and "redshift" in part.columns:
-        raise InputError("the redshift defines the merger rate, and cannot vary or be renamed")
     if varies:
         _expect("varies", varies, {"column": str, "parameters": list, "pivot": int | float})
+        spans = spans | {column: part.span(column) for column in part.columns}
         if (column := varies["column"]) not in spans and column != "mass_ratio":
             raise InputError(f"it varies with {column}, which no steady component describes")
         span = spans.get(column) or default_span(column)
@@ -103,35 +110,50 @@ def _mixture(settings: dict[str, Any], spans: dict[str, tuple[float, float]]) ->
 
 
 def _plugin(kind: str, settings: dict[str, Any]) -> Component:
-    needed = {"function": str, "columns": list}
+    needed: dict[str, type] = {"function": str, "columns": list}
+    is_rate = settings.get("columns") == ["redshift"]
+    extent: dict[str, Any] = {} if is_rate else {"ranges": dict}
     if kind == "python":
-        _expect("it", settings, needed | {"parameters": list}, ranges=dict, identical=bool)
+        extent |= {"z_max": int | float, "cosmology": str} if is_rate else {"identical": bool}
+        _expect("it", settings, needed | {"parameters": list}, **extent)
     else:
-        _expect("it", settings, needed, parameters=list, ranges=dict, options=dict)
-    place, _, name = settings["function"].rpartition(":")
-    definition = plugins.Definition(settings["function"])
-    if not place:
-        raise InputError(f"function is {name!r}, but must be FILE.py:NAME or MODULE:NAME")
-    if place.endswith(".py"):
-        source = input_file("function", place).path.read_text("utf-8-sig")
-        definition = plugins.Definition(f"{Path(place).name}:{name}", source)
-    in_mass_2 = kind == "gwpopulation" and "mass_2" in settings["columns"]
-    columns = ["mass_ratio" if in_mass_2 and c == "mass_2" else c for c in settings["columns"]]
-    ranges = tuple(_range(column, settings.get("ranges", {})) for column in columns)
-    names = tuple(settings.get("parameters", ()))
-    if kind == "python":
-        part = plugins.PythonDensity(definition, ranges, names, settings.get("identical", False))
+        _expect("it", settings, needed, parameters=list, options=dict, **extent)
+    function, names = _definition(settings["function"]), tuple(settings.get("parameters", ()))
+    options = tuple(sorted(settings.get("options", {}).items()))
+    part: PythonRedshift | plugins.PythonDensity
+    if is_rate and kind == "python":
+        given = {key: settings[key] for key in extent if key in settings}
+        part = PythonRedshift(**given, function=function, names=names)
+    elif is_rate:
+        part = GwpopulationRedshift.of(function, names, options)
     else:
-        options = tuple(sorted(settings.get("options", {}).items()))
-        names = names or plugins.parameters_of(plugins.gwpopulation_model(definition, options))
-        part = plugins.GwpopulationDensity(definition, ranges, names, False, options, in_mass_2)
+        in_mass_2 = kind == "gwpopulation" and "mass_2" in settings["columns"]
+        columns = ["mass_ratio" if in_mass_2 and c == "mass_2" else c for c in settings["columns"]]
+        ranges = tuple(_range(column, settings.get("ranges", {})) for column in columns)
+        if kind == "python":
+            part = plugins.PythonDensity(function, ranges, names, settings.get("identical", False))
+        else:
+            names = names or plugins.parameters_of(plugins.gwpopulation_model(function, options))
+            part = plugins.GwpopulationDensity(function, ranges, names, False, options, in_mass_2)
     part.try_out()
     return part
 
 
+def _definition(function: str) -> plugins.Definition:
+    place, _, name = function.rpartition(":")
+    if not place:
+        raise InputError(f"function is {name!r}, but must be FILE.py:NAME or MODULE:NAME")
+    if not place.endswith(".py"):
+        return plugins.Definition(function)
+    source = input_file("function", place).path.read_text("utf-8-sig")
+    return plugins.Definition(f"{Path(place).name}:{name}", source)
+
+
 def _range(column: str, ranges: dict[str, Any]) -> tuple[str, float, float]:
     if column not in _COLUMNS:
-        raise InputError(f"columns holds {column!r}; choose from {', '.join(_COLUMNS)}")
+        raise InputError(
+            f"columns holds {column!r}; choose from {', '.join(_COLUMNS)}, or redshift alone"
+        )
     ends: Any = ranges.get(column, None if column == "mass_1" else default_span(column))
     numbers = np.shape(ends) == (2,) and np.asarray(ends).dtype.kind in "if"
     if not numbers or not (0 if column == "mass_1" else -np.inf) < ends[0] < ends[1] < np.inf:

@@ -73,7 +73,7 @@ def _summarise(
 
 SEGMENT_FILES = TaskType("segment_files", 1, _segment_files, lazy_inputs=True)
 SEGMENT_SIMULATION = TaskType("segment_simulation", 1, _segment_simulation, lazy_inputs=True)
-SURVEY = TaskType("survey", 1, _OnTables(survey_catalogs), resource="gpu", resumable=True)
-COMMON_DRAWS = TaskType("common_draws", 1, _OnTables(draw_common), resource="gpu", resumable=True)
-REFIT = TaskType("refit", 2, _OnTables(refit_catalog), resource="gpu", resumable=True)
+SURVEY = TaskType("survey", 2, _OnTables(survey_catalogs), resource="gpu", resumable=True)
+COMMON_DRAWS = TaskType("common_draws", 2, _OnTables(draw_common), resource="gpu", resumable=True)
+REFIT = TaskType("refit", 3, _OnTables(refit_catalog), resource="gpu", resumable=True)
 CATALOG_VARIANCE = TaskType("catalog_variance", 1, _summarise, lazy_inputs=True)

@@ -1,9 +1,12 @@
+import hashlib
+import os
 from dataclasses import dataclass, field, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from orchestrator import InputFile
+from orchestrator import InputFile, hashes
 from tests.orchestrator.toy_tasks import STEP, Step
 
 
@@ -46,3 +49,26 @@ def test_a_file_counts_by_content(tmp_path):
 def test_a_config_that_cannot_be_hashed_faithfully_is_refused():
     with pytest.raises(TypeError, match="ndarray"):
         _ = STEP(np.arange(3)).key
+
+
+def test_a_large_file_is_hashed_once_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "user_cache_path", lambda name: tmp_path / name)
+    monkeypatch.setattr(hashes, "_SETTLING_NANOSECONDS", 0)
+    monkeypatch.setattr(hashes, "sha256", reader := Mock(wraps=hashes.sha256))
+    path = tmp_path / "large"
+
+    def in_a_new_process():
+        hashes._hash.cache_clear()
+        assert InputFile.at(path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+        return reader.call_count
+
+    path.write_bytes(b"a" * 2**22)
+    assert [in_a_new_process(), in_a_new_process()] == [1, 1]
+    # The same size and modification time, as `cp -p` can leave them.
+    times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+    path.write_bytes(b"b" * 2**22)
+    os.utime(path, ns=times)
+    assert [in_a_new_process(), in_a_new_process()] == [2, 2]
+    (note,) = (tmp_path / "gwsweep/hashes").iterdir()
+    note.write_text(note.read_text()[:-9])
+    assert [in_a_new_process(), in_a_new_process()] == [3, 3]

@@ -12,13 +12,13 @@ from experiments.population.components.spin import (
     TiltMixture,
     UniformSpins,
 )
-from experiments.population.components.truncated import TruncatedPowerLaw
+from experiments.population.components.truncated import TruncatedMasses
 
 #: Components by the `kind` that a model's YAML file names.
 COMPONENTS: dict[str, type[Component]] = {
     "power_law_peak": PowerLawPeak,
     "broken_power_law_two_peaks": BrokenPowerLawTwoPeaks,
-    "truncated_power_law": TruncatedPowerLaw,
+    "truncated_power_law": TruncatedMasses,
     "broken_power_law": mass_shapes.BrokenPowerLaw,
     "broken_power_law_peak": mass_shapes.BrokenPowerLawPeak,
     "multi_peak": mass_shapes.MultiPeak,
@@ -49,6 +49,6 @@ __all__ = [
     "PowerLawPeak",
     "PowerLawRedshift",
     "TiltMixture",
-    "TruncatedPowerLaw",
+    "TruncatedMasses",
     "UniformSpins",
 ]

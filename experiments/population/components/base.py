@@ -64,6 +64,11 @@ class Component(ABC):
         """Whether `terms` has a cost of its own, which small blocks of samples would repeat."""
         return False
 
+    @property
+    def leaves(self) -> tuple["Component", ...]:
+        """The components inside this one that hold no others."""
+        return (self,)
+
     def allows(self, point: Values) -> Any:
         """Where the hyperparameters meet the constraints that ranges cannot express."""
         return True

@@ -1,5 +1,6 @@
 """The default mass model of GWTC-4."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,7 +134,9 @@ class BrokenPowerLawTwoPeaks(PairedMasses):
             factor = factor + shapes.exp(curvature * (mass - mean) ** 2 + (ln_share + steepness))
         return steepness, factor
 
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+    def _untapered_draws(
+        self, rng: np.random.Generator, point: Values
+    ) -> Callable[[int], np.ndarray]:
         branches = self._branches(point)
         with jax.enable_x64():
             sides = np.array(
@@ -153,4 +156,4 @@ class BrokenPowerLawTwoPeaks(PairedMasses):
                 )
             return masses
 
-        return self._draw_tapered(rng, size, untapered, point["beta"], self._tapers(point))
+        return untapered

@@ -10,6 +10,7 @@ import numpy as np
 from experiments.errors import InputError
 from experiments.population.components import shapes
 from experiments.population.components.base import Component, Parameter, Samples, Values
+from experiments.population.components.pairing import PairedMasses
 from experiments.population.model import Model
 
 _NODES = 65
@@ -34,6 +35,10 @@ class _Wrapper(Component):
     @property
     def wants_whole_arrays(self) -> bool:
         return self.part.wants_whole_arrays
+
+    @property
+    def leaves(self) -> tuple[Component, ...]:
+        return self.part.leaves
 
     def span(self, column: str) -> tuple[float, float]:
         return self.part.span(column)
@@ -101,12 +106,20 @@ class Varying(_Wrapper):
     def __post_init__(self) -> None:
         if unknown := set(self.names) - self.part.parameters.keys():
             raise InputError(f"it has no parameter {min(unknown)} to vary")
-        if self.column in self.part.columns or self.part.given or self.part.wants_whole_arrays:
-            raise InputError(f"it cannot vary with {self.column}")
+        if self.part.given or self.part.wants_whole_arrays:
+            raise InputError("a gwpopulation class, or what already varies, cannot vary")
+        pairing = isinstance(self.part, PairedMasses) and self.names == ("beta",)
+        if not self.given and not (pairing and self.column == "mass_1"):
+            raise InputError(
+                f"it describes {self.column}, and so cannot vary with it. The exception is a "
+                "built-in mass model's beta, with mass_1"
+            )
+        if "redshift" in self.columns and self.column not in ("mass_1", "mass_ratio"):
+            raise InputError("the redshift can vary only with mass_1 or mass_ratio")
 
     @property
     def given(self) -> tuple[str, ...]:
-        return (self.column,)
+        return () if self.column in self.columns else (self.column,)
 
     @property
     def constraint(self) -> str:  # type: ignore[override]
@@ -132,7 +145,8 @@ class Varying(_Wrapper):
         return allowed
 
     @property
-    def _nodes(self) -> np.ndarray:
+    def nodes(self) -> np.ndarray:
+        """The values of the column at which the constants are exact."""
         return np.linspace(self.low, self.high, _NODES)
 
     def features(self, samples: Samples) -> dict[str, Any]:
@@ -140,7 +154,7 @@ class Varying(_Wrapper):
         return {"inner": self.part.features(samples), **places}
 
     def constants(self, point: Values) -> Values:
-        stacked = jax.vmap(lambda x: self.part.constants(self.at(point, x)))(self._nodes)
+        stacked = jax.vmap(lambda x: self.part.constants(self.at(point, x)))(self.nodes)
         return jax.tree.map(lambda values: jnp.maximum(values, -1e30), stacked)
 
     def terms(self, features: Values, constants: Values) -> Any:
@@ -152,16 +166,24 @@ class Varying(_Wrapper):
         return self.part.terms(features["inner"], jax.tree.map(local, constants))
 
     def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        raise InputError(f"drawing {self.columns[0]} needs a model of {self.column}")
+        if self.given:
+            raise InputError(f"drawing {self.columns[0]} needs a model of {self.column}")
+        return self.draw_given(rng, point, size, {})
 
     def draw_given(
         self, rng: np.random.Generator, point: Values, size: int, sources: Samples
     ) -> dict[str, np.ndarray]:
+        part: Any = self.part
+        if not self.given:
+            sources = part.draw(rng, self.at(point, self.low), size)
         places = shapes.places(sources[self.column], self.low, self.high, _NODES)
         nodes = places["node"] + (rng.random(size) < places["past_node"])
 
         def draw(node: int, count: int, own: Samples) -> Samples:
-            return self.part.draw_given(rng, self.at(point, self._nodes[node]), count, own)
+            there = self.at(point, self.nodes[node])
+            if self.given:
+                return part.draw_given(rng, there, count, own)
+            return part.draw_pairs(rng, there, own["mass_1"])
 
         return _drawn_by_label(self.columns, nodes, sources, draw)
 
@@ -179,8 +201,6 @@ class Mixture(Component):
     def __post_init__(self) -> None:
         if len(self.parts) < 2 or len({frozenset(part.columns) for part in self.parts}) > 1:
             raise InputError("a mixture needs two or more parts, over the same source parameters")
-        if "redshift" in self.columns:
-            raise InputError("the redshift defines the merger rate, and cannot be in a mixture")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -202,6 +222,10 @@ class Mixture(Component):
     @property
     def wants_whole_arrays(self) -> bool:
         return any(component.wants_whole_arrays for component in self._components)
+
+    @property
+    def leaves(self) -> tuple[Component, ...]:
+        return tuple(leaf for component in self._components for leaf in component.leaves)
 
     @property
     def parameters(self) -> dict[str, Parameter]:

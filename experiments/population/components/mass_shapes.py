@@ -1,6 +1,7 @@
 """Mass models whose primary is tabulated: plain, broken and splined power laws, with peaks."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from experiments.population.components import shapes
 from experiments.population.components.base import Parameter, Values
 from experiments.population.components.pairing import PairedMasses
 from experiments.population.components.spline import Spline
-from experiments.population.components.taper import FARTHEST_PEAK, Taper, taper_logit
+from experiments.population.components.taper import FARTHEST_PEAK, taper_logit
 
 _PANELS, _ORDER, _DRAW_NODES = 24, 8, 2**14
 # Stands for ln 0 in a table, where interpolating would make NaN of minus infinity.
@@ -63,9 +64,6 @@ class TabulatedMasses(PairedMasses):
             allowed = allowed & (width > 0) & (mean + FARTHEST_PEAK * width > point["mmin"])
         return allowed
 
-    def _taper(self, point: Values) -> Taper:
-        return Taper(point["mmin"], point["delta_m"], self.grid_max)
-
     def _continuum_integral(
         self, point: Values, low: Any, high: Any, factor: Any = jnp.ones_like
     ) -> jax.Array:
@@ -78,7 +76,7 @@ class TabulatedMasses(PairedMasses):
 
     def _ln_primary(self, mass: Any, point: Values) -> tuple[jax.Array, jax.Array]:
         """ln[p(m1) / S(m1)], as it is below mmax and as it is above."""
-        taper, low, high = self._taper(point), point["mmin"], point["mmax"]
+        taper, low, high = self._tapers(point)[0], point["mmin"], point["mmax"]
         knee = jnp.clip(taper.end, low, high)
         flat = self._continuum_integral(point, knee, high)
         whole = flat + self._continuum_integral(point, low, knee)
@@ -97,7 +95,7 @@ class TabulatedMasses(PairedMasses):
         return below - jnp.log(norm), above - jnp.log(norm)
 
     def constants(self, point: Values) -> Values:
-        taper = self._taper(point)
+        taper = self._tapers(point)[0]
         pairing = self._ln_pairing_table(point["beta"], taper)
         below, above = self._ln_primary(self._table_masses, point)
         return {
@@ -112,7 +110,7 @@ class TabulatedMasses(PairedMasses):
         point = constants["point"]
         ln_density = jnp.where(mass_1 <= point["mmax"], *self._ln_primary(mass_1, point))
         return jnp.where(
-            mass_1 > point["mmin"], jnp.exp(ln_density) * self._taper(point)(mass_1), 0
+            mass_1 > point["mmin"], jnp.exp(ln_density) * self._tapers(point)[0](mass_1), 0
         )
 
     def shortcut_terms(self, features: Values, constants: Values) -> tuple[jax.Array, jax.Array]:
@@ -131,7 +129,9 @@ class TabulatedMasses(PairedMasses):
         factor /= 1 + shapes.exp(-taper_logit(mass_2, mmin, constants["inverse_width"]))
         return exponent, jnp.where(mass_2 > mmin, factor, 0)
 
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+    def _untapered_draws(
+        self, rng: np.random.Generator, point: Values
+    ) -> Callable[[int], np.ndarray]:
         edges = np.union1d(np.geomspace(point["mmin"], self.grid_max, _DRAW_NODES), point["mmax"])
         middles, own = (
             (edges[1:] + edges[:-1]) / 2,
@@ -140,11 +140,7 @@ class TabulatedMasses(PairedMasses):
         with jax.enable_x64():
             ln_density = np.where(middles <= point["mmax"], *_ln_primary(self, middles, own))
         cumulative = np.append(0, np.cumsum(np.exp(ln_density) * np.diff(edges)))
-
-        def untapered(count: int) -> np.ndarray:
-            return np.interp(rng.random(count) * cumulative[-1], cumulative, edges)
-
-        return self._draw_tapered(rng, size, untapered, point["beta"], (self._taper(own),) * 2)
+        return lambda count: np.interp(rng.random(count) * cumulative[-1], cumulative, edges)
 
 
 _ln_primary = jax.jit(TabulatedMasses._ln_primary, static_argnums=0)

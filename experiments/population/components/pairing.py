@@ -100,29 +100,38 @@ class PairedMasses(Component):
             + constants["beta"] * features["ln_mass_2"]
         )
 
-    @staticmethod
-    def _draw_tapered(
-        rng: np.random.Generator,
-        size: int,
-        draw_untapered: Callable[[int], np.ndarray],
-        beta: float,
-        tapers: tuple[Taper, Taper],
-    ) -> dict[str, np.ndarray]:
-        """Primaries and their secondaries, each thinned by its taper."""
-        mass_1, mass_2 = np.empty(size), np.empty(size)
-        primary, secondary = tapers
-        pending, tried = np.arange(size), 0
+    def _tapers(self, point: Values) -> tuple[Taper, Taper]:
+        """Of the primary and of the secondary."""
+        return (Taper(point["mmin"], point["delta_m"], self.grid_max),) * 2
+
+    @abstractmethod
+    def _untapered_draws(
+        self, rng: np.random.Generator, point: Values
+    ) -> Callable[[int], np.ndarray]:
+        """A function that draws so many primaries, before their taper thins them."""
+
+    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+        untapered, taper = self._untapered_draws(rng, point), self._tapers(point)[0]
+        mass_1, pending, tried = np.empty(size), np.arange(size), 0
         while count := pending.size:
-            mass_1[pending] = draw_untapered(count)
-            pending = pending[rng.random(count) >= primary.chance(mass_1[pending])]
+            mass_1[pending] = untapered(count)
+            pending = pending[rng.random(count) >= taper.chance(mass_1[pending])]
             if (tried := tried + count) > _MOST_TRIES * (size - pending.size + 10):
                 raise InputError(
-                    f"the taper from {primary.low:g} to {primary.low + primary.width:g} solar "
-                    "masses leaves almost no masses to draw"
+                    f"the taper from {taper.low:g} to {taper.low + taper.width:g} solar masses "
+                    "leaves almost no masses to draw"
                 )
-        pending, highest = np.arange(size), secondary.chance(mass_1)
+        return self.draw_pairs(rng, point, mass_1)
+
+    def draw_pairs(
+        self, rng: np.random.Generator, point: Values, mass_1: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """These primaries, each with a mass ratio."""
+        taper = self._tapers(point)[1]
+        mass_2, pending = np.empty(mass_1.size), np.arange(mass_1.size)
+        highest = taper.chance(mass_1)
         while count := pending.size:
-            drawn = shapes.draw_power_law(rng, beta, secondary.low, mass_1[pending], count)
+            drawn = shapes.draw_power_law(rng, point["beta"], taper.low, mass_1[pending], count)
             mass_2[pending] = drawn
-            pending = pending[rng.random(count) * highest[pending] >= secondary.chance(drawn)]
+            pending = pending[rng.random(count) * highest[pending] >= taper.chance(drawn)]
         return {"mass_1": mass_1, "mass_ratio": np.minimum(mass_2 / mass_1, 1)}

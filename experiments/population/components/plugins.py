@@ -17,6 +17,8 @@ from experiments.errors import InputError
 from experiments.population.components.base import Component, Parameter, Samples, Values
 from experiments.population.gwpopulation_backend import jax_gwpopulation
 
+Options = tuple[tuple[str, Any], ...]
+
 _LN_NODES_1D, _LN_NODES = 12, 15
 _CANDIDATES, _MOST_CANDIDATES_PER_DRAW = 2**16, 10**4
 
@@ -44,6 +46,26 @@ def _loaded(definition: Definition) -> Any:
         return namespace[name]
     except (Exception, SystemExit) as error:
         raise InputError(f"loading {definition.name} raised {error!r}") from error
+
+
+def check_traces(
+    definition: Definition, function: Callable, columns: tuple[str, ...], names: tuple[str, ...]
+) -> None:
+    """Trace `function(samples, point)` as a fit will, and blame any failure on the definition."""
+    samples = {name: np.zeros(3) for name in columns}
+    try:
+        with jax.enable_x64():
+            traced = jax.eval_shape(function, samples, dict.fromkeys(names, 1.0))
+    except InputError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{definition.name} raised {type(error).__name__}: {cause}. It must use jax.numpy, "
+            "and only the listed columns and parameters"
+        ) from error
+    if getattr(traced, "shape", None) != (3,):
+        raise InputError(f"{definition.name} must return one value for each sample")
 
 
 @dataclass(frozen=True)
@@ -92,23 +114,8 @@ class PythonDensity(Component):
         return self.function.load()(samples, point)
 
     def try_out(self) -> None:
-        """Trace the function as a fit will, so that a mistake shows before any data are read."""
-        samples = {name: np.zeros(3) for name in self.columns}
-        try:
-            with jax.enable_x64():
-                shape = jax.eval_shape(
-                    self._ln_shape, samples, dict.fromkeys(self.names, 1.0)
-                ).shape
-        except InputError:
-            raise
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"{self.function.name} raised {type(error).__name__}: {cause}. It must use "
-                "jax.numpy, and only the listed columns and parameters"
-            ) from error
-        if shape != (3,):
-            raise InputError(f"{self.function.name} must return one value for each sample")
+        """Show a mistake before any data are read."""
+        check_traces(self.function, self._ln_shape, self.columns, self.names)
 
     def ln_base(self, samples: Samples) -> np.ndarray:
         inside = [
@@ -158,7 +165,7 @@ class GwpopulationDensity(PythonDensity):
     With `in_mass_2` it is a density in both masses, not in the mass ratio.
     """
 
-    options: tuple[tuple[str, Any], ...] = ()
+    options: Options = ()
     in_mass_2: bool = False
 
     @property
@@ -180,15 +187,18 @@ class GwpopulationDensity(PythonDensity):
 
 
 @cache
-def gwpopulation_model(definition: Definition, options: tuple[tuple[str, Any], ...]) -> Callable:
+def gwpopulation_model(definition: Definition, options: Options) -> Callable:
     """The model, without the cache that would hold one block of samples for all."""
     jax_gwpopulation("a gwpopulation component")
     if not inspect.isclass(definition.load()):
         return partial(definition.load(), **dict(options))
     model = definition.load()
     uncached = {"cache": False} if "cache" in inspect.signature(model).parameters else {}
-    with jax.ensure_compile_time_eval():
-        return model(**uncached | dict(options))
+    try:
+        with jax.ensure_compile_time_eval():
+            return model(**uncached | dict(options))
+    except Exception as error:
+        raise InputError(f"{definition.name} with {dict(options)} raised {error!r}") from error
 
 
 def parameters_of(model: Any) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The default mass model of GWTC-3."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from experiments.population.components import shapes
 from experiments.population.components.base import Parameter, Values
 from experiments.population.components.pairing import PairedMasses
-from experiments.population.components.taper import FARTHEST_PEAK, Taper, taper_logit
+from experiments.population.components.taper import FARTHEST_PEAK, taper_logit
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class PowerLawPeak(PairedMasses):
 
     def constants(self, point: Values) -> Values:
         alpha, lam, mmin, mmax = point["alpha"], point["lam"], point["mmin"], point["mmax"]
-        taper = Taper(mmin, point["delta_m"], self.grid_max)
+        taper = self._tapers(point)[0]
         power_law_norm = shapes.power_law_integral(-alpha, mmin, mmax)
         peak_norm, peak_share = taper.peak_share(point["mpp"], point["sigpp"])
         ln_norm = jnp.log(
@@ -100,7 +101,9 @@ class PowerLawPeak(PairedMasses):
             mass <= constants["mmax"], constants["power_law_share"], 0
         )
 
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
+    def _untapered_draws(
+        self, rng: np.random.Generator, point: Values
+    ) -> Callable[[int], np.ndarray]:
         def untapered(count: int) -> np.ndarray:
             masses, in_peak = np.empty(count), rng.random(count) < point["lam"]
             masses[in_peak] = shapes.draw_truncated_normal(
@@ -111,5 +114,4 @@ class PowerLawPeak(PairedMasses):
             )
             return masses
 
-        taper = Taper(point["mmin"], point["delta_m"], self.grid_max)
-        return self._draw_tapered(rng, size, untapered, point["beta"], (taper, taper))
+        return untapered

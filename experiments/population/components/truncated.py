@@ -1,6 +1,8 @@
 """The mass model with sharp edges, whose normalisations have closed forms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,13 +12,14 @@ import numpy as np
 from experiments.population.components import shapes
 from experiments.population.components.base import Parameter, Values
 from experiments.population.components.pairing import PairedMasses
+from experiments.population.components.taper import Taper
 
 # Stands for an index of zero, at which the mass ratio's normalisation is 0 / 0.
 _NEARLY_ZERO = 1e-12
 
 
 @dataclass(frozen=True)
-class TruncatedPowerLaw(PairedMasses):
+class TruncatedMasses(PairedMasses):
     """p(m1) ~ m1^-alpha from mmin to mmax. Fishbach & Holz 2017, arXiv:1709.08584.
 
     p(q | m1) = (beta + 1) q^beta / (1 - (mmin / m1)^(beta + 1)), for m2 above mmin.
@@ -64,7 +67,10 @@ class TruncatedPowerLaw(PairedMasses):
         pairing = -index / shapes.expm1(index * (ln_mmin - ln_mass_1))
         return exponent + constants["beta"] * ln_mass_2, jnp.where(inside, pairing, 0)
 
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        mass_1 = shapes.draw_power_law(rng, -point["alpha"], point["mmin"], point["mmax"], size)
-        mass_2 = shapes.draw_power_law(rng, point["beta"], point["mmin"], mass_1, size)
-        return {"mass_1": mass_1, "mass_ratio": np.minimum(mass_2 / mass_1, 1)}
+    def _untapered_draws(
+        self, rng: np.random.Generator, point: Values
+    ) -> Callable[[int], np.ndarray]:
+        return partial(shapes.draw_power_law, rng, -point["alpha"], point["mmin"], point["mmax"])
+
+    def _tapers(self, point: Values) -> tuple[Taper, Taper]:
+        return (Taper(point["mmin"], 0.0, self.grid_max),) * 2

@@ -10,7 +10,8 @@ from scipy import integrate, special, stats
 from experiments.errors import InputError
 from experiments.population import Model, PowerLawPeak, PowerLawRedshift, Priors
 from experiments.population.components import COMPONENTS
-from experiments.population.components.shapes import exp
+from experiments.population.components.shapes import exp, expm1
+from experiments.population.marginals import spacetime_volume
 from tests.support import GWTC4, MODEL, TRUTH, component_point, prior_point
 
 
@@ -138,6 +139,8 @@ def test_the_quick_exponential():
     assert (errors < 4e-7 + np.abs(x) / 2**23).all()
     ends = jax.jit(exp)(np.float32([-np.inf, -500, 500, np.inf, np.nan]))
     np.testing.assert_array_equal(ends, [0, 0, np.inf, np.inf, np.nan])
+    small = np.outer([-1, 1], np.geomspace(1e-20, 3, 10_001)).astype(np.float32)
+    np.testing.assert_allclose(jax.jit(expm1)(small), np.expm1(small.astype(float)), rtol=1e-6)
 
 
 def test_spin_magnitudes_have_the_stated_mean_and_variance():
@@ -150,5 +153,5 @@ def test_spin_magnitudes_have_the_stated_mean_and_variance():
 def test_spacetime_volume_at_lamb_1_is_the_comoving_volume(z_max):
     from astropy.cosmology import Planck15
 
-    volume = PowerLawRedshift(z_max).spacetime_volume({"lamb": 1.0})
+    volume = spacetime_volume(Model((PowerLawRedshift(z_max),)), {"lamb": np.ones(1)})[0]
     assert volume == pytest.approx(Planck15.comoving_volume(z_max).to_value("Gpc3"), rel=1e-5)

@@ -116,7 +116,7 @@ def test_a_density_that_is_nan_is_an_error_and_never_a_zero():
             return 0.0, jnp.log(features["misalignment"] - 1)
 
     with pytest.raises(FloatingPointError, match="xi_spin"):
-        Likelihood(Model((Broken(), MODEL.redshift)), *random_data(2, [50]))(TRUTH)
+        Likelihood(Model((Broken(), MODEL.component_of("redshift"))), *random_data(2, [50]))(TRUTH)
 
 
 def test_weights_beyond_the_range_of_float32_are_exact():

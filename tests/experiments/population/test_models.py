@@ -12,12 +12,12 @@ from experiments.config import ModelConfig
 from experiments.errors import InputError
 from experiments.population import Likelihood, Model, Priors
 from experiments.population.components import COMPONENTS
-from experiments.population.curves import marginal
 from experiments.population.gwpopulation_backend import jax_gwpopulation
+from experiments.population.marginals import marginal
 from experiments.population.predictive import predictive_node, uncovered_fraction
-from experiments.studies.models import build_model, build_priors
+from experiments.studies.models import build_priors
 from orchestrator.keys import content_key
-from tests.support import GWTC3, INJECTED, MODEL, RANGES, TRUTH, component_point
+from tests.support import GWTC3, INJECTED, MODEL, RANGES, TRUTH, component_point, model_of
 
 BASE = GWTC3.config.components
 GRID = {"normalization_shape": (2000, 800), "cache": False}
@@ -44,10 +44,6 @@ NODES = {
 }
 
 
-def model_of(**changes):
-    return build_model(ModelConfig(BASE | changes))
-
-
 @pytest.mark.parametrize("kind", COUNTERPARTS)
 def test_each_component_equals_gwpopulations(kind):
     model, point = Model((COMPONENTS[kind](),)), component_point(kind, 0)
@@ -62,6 +58,20 @@ def test_each_component_equals_gwpopulations(kind):
     # gwpopulation's grids are poor in the foot of a taper, and its cosmology has no neutrinos.
     errors = np.abs(model.density(drawn, point) / np.asarray(expected) - 1)
     assert np.quantile(errors, 0.95) < 0.005
+
+
+@pytest.mark.parametrize("beta", [-6, -1, -1 + 1e-7, 0, 9])
+def test_truncated_masses_keep_their_accuracy_in_float32(small_catalog, beta):
+    model = model_of(mass={"kind": "truncated_power_law"})
+    point, (events, injections) = TRUTH | {"beta": beta, "mmax": 99}, small_catalog
+    mass, ratio = injections["mass_1"].values, injections["mass_ratio"].values
+    primary = stats.truncpareto(point["alpha"] - 1, 99 / point["mmin"], scale=point["mmin"])
+    lows = np.minimum(point["mmin"] / mass, 0.999)
+    norms = [integrate.quad(lambda q: q**beta, low, 1)[0] for low in lows]
+    density = primary.pdf(mass) * ratio**beta * (mass * ratio > point["mmin"]) / norms
+    weights = density * model_of(mass=None).density(injections, point) / injections["prior"].values
+    sums = Likelihood(model, events, injections).group_sums(point | {"lamb": [point["lamb"]] * 2})
+    assert sums.injection_sums[0, 0] == pytest.approx(weights.sum(), rel=1e-5)
 
 
 def test_correlated_effective_spins_are_a_truncated_bivariate_normal():
@@ -120,6 +130,18 @@ def test_masses_that_vary_with_redshift_are_normalised_at_each():
         }
         assert model.density(source, point) == pytest.approx(
             MODEL.density(source, TRUTH | there), rel=3e-3
+        )
+
+
+def test_the_pairing_can_vary_with_the_primary_mass():
+    varies = {"column": "mass_1", "pivot": 10, "parameters": ["beta"]}
+    model, point = model_of(mass=BASE["mass"] | {"varies": varies}), TRUTH | {"beta_slope": 0.1}
+    drawn = assert_consistent(model, point, ["mass_1", "mass_ratio"])
+    for row in np.argsort(drawn["mass_1"])[2000::1999]:
+        source = {name: column[row : row + 1] for name, column in drawn.items()}
+        there = {"beta": TRUTH["beta"] + 0.1 * (source["mass_1"][0] - 10)}
+        assert model.density(source, point) == pytest.approx(
+            MODEL.density(source, TRUTH | there), rel=1e-3
         )
 
 
@@ -221,6 +243,13 @@ def test_gwpopulations_models_plug_in_unchanged(small_catalog):
         ),
         ({"tilt": BASE["tilt"] | {"rename": {"xi": "x"}}}, "no parameter xi"),
         ({"tilt": {"kind": "mixture", "parts": {"a": {"t": BASE["tilt"]}}}}, "two or more parts"),
+        (
+            {
+                "mass": BASE["mass"]
+                | {"varies": {"column": "mass_1", "pivot": 10, "parameters": ["mpp"]}}
+            },
+            "describes mass_1, and so cannot vary",
+        ),
     ],
 )
 def test_bad_models(changes, message):
@@ -251,6 +280,10 @@ def test_priors_mean_what_they_mean_to_bilby(tmp_path, text):
     np.testing.assert_allclose(points["alpha"], expected["alpha"].rescale(unit[:, 0]), rtol=1e-7)
     np.testing.assert_allclose(priors.unit(points), unit, atol=1e-9)
     assert (points["beta"] == 1.5).all()
+    (tmp_path / "again.prior").write_text(priors.as_text())
+    again = bilby.core.prior.PriorDict(str(tmp_path / "again.prior"))
+    np.testing.assert_allclose(again["alpha"].rescale(unit[:, 0]), points["alpha"], rtol=1e-7)
+    assert again["beta"].peak == 1.5
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_fit(small_catalog):
     settings = FitSettings(MODEL, priors, sampler=AdaptiveSampler(500))
     ln_evidence = float(fit_population(settings, *small_catalog)["diagnostics"]["ln_evidence"])
     assert (FIT.version, FIT_SIMULATED.version, ln_evidence) == (
-        3,
-        3,
+        4,
+        4,
         pytest.approx(-135.928, abs=1e-3),
     )

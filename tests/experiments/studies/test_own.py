@@ -48,6 +48,7 @@ def test_a_sweep_with_an_own_model_gives_bayes_factors_and_exports(folder):
     np.testing.assert_allclose(np.trapezoid(rates, positions[0]), 1, rtol=0.01)
     loaded = bilby.core.result.read_in_result(str(path).replace(".h5", "_result.json"))
     np.testing.assert_array_equal(loaded.posterior["rate"], ours["posterior/rate"][0])
+    assert loaded.priors["alpha"] == bilby.core.prior.Uniform(-4, 12)
     assert loaded.log_evidence == ours["diagnostics/ln_evidence"]
 
 

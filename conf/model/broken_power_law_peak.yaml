@@ -1,0 +1,23 @@
+# A broken power law with a peak.
+components:
+  mass: {kind: broken_power_law_peak}
+  magnitude: {kind: beta_spins}
+  tilt: {kind: tilt_mixture}
+  redshift: {kind: power_law_redshift, z_max: 1.9, cosmology: Planck15}
+
+priors:
+  alpha_1: [-4, 12]
+  alpha_2: [-4, 12]
+  break_fraction: [0, 1]
+  mpp: [20, 50]
+  sigpp: [1, 10]
+  lam: [0, 1]
+  beta: [-2, 7]
+  mmin: [2, 10]
+  mmax: [30, 100]
+  delta_m: [0, 10]
+  mu_chi: [0, 1]
+  sigma_chi: [0.005, 0.25]
+  xi_spin: [0, 1]
+  sigma_spin: [0.1, 4]
+  lamb: [-10, 10]

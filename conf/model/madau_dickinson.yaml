@@ -1,0 +1,23 @@
+# Power Law + Peak with a merger rate that turns over.
+components:
+  mass: {kind: power_law_peak}
+  magnitude: {kind: beta_spins}
+  tilt: {kind: tilt_mixture}
+  redshift: {kind: madau_dickinson_redshift, z_max: 1.9, cosmology: Planck15}
+
+priors:
+  alpha: [-4, 12]
+  mpp: [20, 50]
+  sigpp: [1, 10]
+  lam: [0, 1]
+  beta: [-2, 7]
+  mmin: [2, 10]
+  mmax: [30, 100]
+  delta_m: [0, 10]
+  mu_chi: [0, 1]
+  sigma_chi: [0.005, 0.25]
+  xi_spin: [0, 1]
+  sigma_spin: [0.1, 4]
+  gamma: [-10, 10]
+  kappa: [0, 10]
+  z_peak: [0, 4]
