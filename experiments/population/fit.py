@@ -13,6 +13,7 @@ from experiments.errors import InputError, require_at_least
 from experiments.labels import flat_values, labelled
 from experiments.limits import TIGHTER_CUT
 from experiments.population.components.base import Values
+from experiments.population.coverage import uncovered_fraction
 from experiments.population.curves import curve_draws, curve_node, labelled_curves
 from experiments.population.cuts import Cut, VarianceCut, margin
 from experiments.population.error_statistic import error_statistics
@@ -21,7 +22,7 @@ from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate, Likelihood
 from experiments.population.marginals import spacetime_volume
 from experiments.population.model import Model
-from experiments.population.predictive import DRAWS, predictive_node, uncovered_fraction
+from experiments.population.predictive import DRAWS, predictive_node
 from experiments.population.priors import Priors
 from experiments.population.support import check_support
 from experiments.sampling import (

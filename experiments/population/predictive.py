@@ -1,4 +1,4 @@
-"""Population-informed events, the catalogs that a fit predicts, and what the injections miss."""
+"""Population-informed events, and the catalogs that a fit predicts."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,10 @@ import xarray as xr
 from experiments.catalogs.columns import column_attrs
 from experiments.population.components.base import Values
 from experiments.population.likelihood import ln_sample_weights
-from experiments.population.marginals import marginal
 from experiments.population.model import Model
 
 #: The first of a fit's draws for which catalogs are drawn.
 DRAWS = 200
-
-# Injections end in a cliff if this many lie in the last twentieth of their range.
-_EDGE_SHELL, _EDGE_INJECTIONS, _EDGE_DRAWS, _NODES = 0.05, 10, 64, 256
 
 
 def predictive_node(
@@ -80,34 +76,3 @@ def _weights(model: Model, points: Values, table: xr.Dataset) -> Iterator[tuple[
     factors = np.exp(ln_sample_weights(table))
     for start, densities in model.densities({n: table[n].values for n in model.columns}, points):
         yield start, densities * factors[start : start + densities.shape[1]]
-
-
-def uncovered_fraction(
-    model: Model, draws: Values, efficiencies: np.ndarray, injections: xr.Dataset
-) -> float:
-    """The detections expected beyond the injections' top mass or redshift, over those within.
-
-    The sensitivity is taken to stay as it is at that edge.
-    """
-    points, total = {name: draws[name][:_EDGE_DRAWS] for name in model.parameters}, 0.0
-    for column in {"mass_1", "redshift"} & set(model.columns):
-        values, top = injections[column].values, model.component_of(column).span(column)[1]
-        start, edge = values.max() * (1 - _EDGE_SHELL), values.max()
-        if np.count_nonzero(values > start) < _EDGE_INJECTIONS or top < edge * (
-            1 + _EDGE_SHELL / 5
-        ):
-            continue
-        shell = injections[
-            [name for name in (*model.columns, "prior", "weight") if name in injections]
-        ].isel(injection=values > start)
-        detected = sum(weights.sum(axis=1) for _, weights in _weights(model, points, shell))
-        inside, beyond = (
-            marginal(
-                model, column, np.linspace(ends[0], ends[1], 2 * _NODES + 1)[1::2], points
-            ).mean(axis=1)
-            * np.ptp(ends)
-            for ends in ((start, edge), (edge, top))
-        )
-        shares = detected / injections.attrs["total_generated"] / efficiencies[:_EDGE_DRAWS]
-        total += np.mean(shares * beyond / np.where(inside > 0, inside, np.inf))
-    return float(total)

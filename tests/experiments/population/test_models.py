@@ -12,9 +12,10 @@ from experiments.config import ModelConfig
 from experiments.errors import InputError
 from experiments.population import Likelihood, Model, Priors
 from experiments.population.components import COMPONENTS
+from experiments.population.coverage import uncovered_fraction
 from experiments.population.gwpopulation_backend import jax_gwpopulation
 from experiments.population.marginals import marginal
-from experiments.population.predictive import predictive_node, uncovered_fraction
+from experiments.population.predictive import predictive_node
 from experiments.studies.models import build_priors
 from orchestrator.keys import content_key
 from tests.support import GWTC3, INJECTED, MODEL, RANGES, TRUTH, component_point, model_of
@@ -314,20 +315,25 @@ def test_informed_and_predicted_sources_follow_their_weights(small_catalog):
         assert stats.kstest(ranks, "uniform").pvalue > 0.01
 
 
-def test_a_model_beyond_the_injections_is_quantified():
-    """With a sensitivity that does not depend on mass, the estimate is exact."""
-    drawn = MODEL.draw(np.random.default_rng(0), INJECTED, 60_000)
+@pytest.mark.parametrize(
+    "is_injected",
+    [
+        lambda s: s["mass_1"] < 50,
+        lambda s: s["mass_1"] > 12,
+        lambda s: s["mass_1"] * s["mass_ratio"] > 9,
+        lambda s: s["a_2"] < 0.5,
+        lambda s: s["redshift"] < 2,
+        lambda s: s["mass_1"] < 101,
+    ],
+)
+def test_a_model_beyond_the_injections_is_quantified(is_injected):
+    """With a sensitivity that depends on nothing, the estimate is exact."""
+    size, point = 200_000, TRUTH | {"alpha": 1.5}
+    drawn = MODEL.draw(np.random.default_rng(0), INJECTED, size)
     drawn["prior"] = MODEL.density(drawn, INJECTED)
-    point = {name: np.full(2, float(value)) for name, value in (TRUTH | {"alpha": 1.5}).items()}
-    beyond = np.mean(
-        MODEL.draw(np.random.default_rng(1), TRUTH | {"alpha": 1.5}, 10**5)["mass_1"] > 50
+    table = injection_set({name: x[is_injected(drawn)] for name, x in drawn.items()}, size, 1)
+    covered = is_injected(MODEL.draw(np.random.default_rng(1), point, size)).mean()
+    points = {name: np.full(2, float(value)) for name, value in point.items()}
+    assert uncovered_fraction(MODEL, points, np.full(2, covered), table) == pytest.approx(
+        1 / covered - 1, rel=0.15, abs=1e-4
     )
-    for top, expected in ((50, beyond / (1 - beyond)), (101, 0)):
-        table = injection_set({k: v[drawn["mass_1"] < top] for k, v in drawn.items()}, 60_000, 1)
-        efficiency = (
-            np.sum(MODEL.density(table, point)[: table["prior"].size] / table["prior"].values)
-            / 60_000
-        )
-        assert uncovered_fraction(MODEL, point, np.full(2, efficiency), table) == pytest.approx(
-            expected, rel=0.25
-        )

@@ -1,0 +1,72 @@
+"""How much of a population lies beyond the edges of the injections."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from experiments.population.components.base import Samples, Values
+from experiments.population.likelihood import ln_sample_weights
+from experiments.population.model import Model
+
+# Injections end in a cliff if this many lie in the last twentieth of their range.
+_SHELL, _FEWEST_IN_SHELL = 0.05, 10
+# A model may reach this share of a shell further, as it does past spins drawn up to 0.998.
+_HARMLESS = 0.2
+_DRAWS, _PLACES = 64, 8192
+
+
+class _Cliff(NamedTuple):
+    """Where the injections end short of the model's `limit`, with the rows within `width` of it."""
+
+    column: str
+    edge: float
+    limit: float
+    width: float
+    shell: np.ndarray
+
+
+def uncovered_fraction(
+    model: Model, draws: Values, efficiencies: np.ndarray, injections: xr.Dataset
+) -> float:
+    """The detections expected beyond the injections' edges, over those within.
+
+    The injections at an edge are moved outwards, so the sensitivity stays as it is there.
+    """
+    points, total = {name: draws[name][:_DRAWS] for name in model.parameters}, 0.0
+    columns = {name: injections[name].values for name in model.columns}
+    weights = np.exp(ln_sample_weights(injections)) / injections.attrs["total_generated"]
+    counted_below = 0.0
+    for column, edge, limit, width, shell in _cliffs(model, columns):
+        rows = np.resize(np.random.default_rng(0).permutation(shell), _PLACES)
+        moved, own = {name: values[rows] for name, values in columns.items()}, weights[rows]
+        places = np.linspace(edge, limit, 2 * _PLACES + 1)[1::2]
+        if column == "mass_2":
+            moved["mass_1"], counted_below = places / moved["mass_ratio"], edge
+        else:
+            moved[column] = places
+            if counted_below:
+                own = own * (moved["mass_1"] * moved["mass_ratio"] >= counted_below)
+        densities = np.hstack([slab for _, slab in model.densities(moved, points)])
+        missed = (densities * own).mean(axis=1) * shell.size * abs(limit - edge) / width
+        total += np.mean(missed / efficiencies[:_DRAWS])
+    return float(total)
+
+
+def _cliffs(model: Model, columns: Samples) -> Iterator[_Cliff]:
+    """That of the lightest secondary first, since others overlap it."""
+    if {"mass_1", "mass_ratio"} <= columns.keys():
+        secondaries = columns["mass_1"] * columns["mass_ratio"]
+        yield from _cliff("mass_2", secondaries, model.component_of("mass_1").span("mass_1")[0], -1)
+    for name, values in columns.items():
+        for limit, outwards in zip(model.component_of(name).span(name), (-1, 1), strict=True):
+            yield from _cliff(name, values, limit, outwards)
+
+
+def _cliff(column: str, values: np.ndarray, limit: float, outwards: int) -> Iterator[_Cliff]:
+    edge = values.max() if outwards > 0 else values.min()
+    width = _SHELL * (edge if column in ("mass_1", "mass_2") else np.ptp(values))
+    shell = np.flatnonzero(np.abs(values - edge) < width)
+    if shell.size >= _FEWEST_IN_SHELL and (limit - edge) * outwards > _HARMLESS * width:
+        yield _Cliff(column, edge, limit, width, shell)
