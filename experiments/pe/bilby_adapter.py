@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import i0e
 
-from experiments.errors import InputError, require_at_least
+from experiments.errors import InputError
 from experiments.pe.event import PARAMETERS, Event
 from experiments.pe.posterior import EventPosterior
 from experiments.pe.priors import TIME_REACH, EventPriors
 from experiments.sampling import Checkpoint, DynestySampler
-from experiments.sampling.nested import quiet_bilby
+from experiments.sampling.nested import check_nested_settings, quiet_bilby
 from experiments.sampling.weights import resample, thin
 from experiments.simulation.sources import PERIODS
 
@@ -32,12 +32,11 @@ class BilbyPe:
     checkpoint_seconds: float = field(default=300.0, compare=False)
 
     def __post_init__(self) -> None:
-        require_at_least("pe", self, live_points=50, accepted_steps=1, checkpoint_seconds=0)
+        check_nested_settings("pe", self)
         if self.walk not in ("bilby", "subspace"):
             raise InputError(f"pe.walk is {self.walk!r}; choose from bilby, subspace")
-        for name in ("epsilon", "dlogz"):
-            if not 0 < (value := getattr(self, name)) <= 1:
-                raise InputError(f"pe.{name} must be above 0 and at most 1, got {value}")
+        if not 0 < self.epsilon <= 1:
+            raise InputError(f"pe.epsilon must be above 0 and at most 1, got {self.epsilon}")
 
     def sample(
         self,

@@ -19,8 +19,11 @@ from experiments.simulation.waveforms import rows_of
 _WAVEFORMS, _FEWEST_PLACES, _MOST_PLACES = 128, 512, 8192
 # The sky proposal learns from some recent waveforms, each time that the calls have tripled.
 _FIRST_LESSON, _RECENT_BATCHES, _LEARNED_WAVEFORMS = 6000, 16, 8
+# One learned from poor fits gives averages that are mostly too low. Fits this far below the best
+# in ln L teach nothing, and fits this far above the last lesson's bring the next one forward.
+_FIT_GAP, _SOONEST_LESSON = 3.0, 1.2
 # A batch's waveforms share their places, and would share their errors too if few counted.
-_FEWEST_EFFECTIVE_PLACES = 40.0
+_FEWEST_EFFECTIVE_PLACES = _WAVEFORMS
 # Strain at 1 Mpc is scaled to about 1, for float32.
 _STRAIN_SCALE = 1e-19
 # Where the distance prior rules out every draw, this far below the best fit still guides a search.
@@ -35,7 +38,8 @@ class MarginalLikelihood:
     ) -> None:
         self._heterodyne, self._priors, self._rng = heterodyne, priors, rng
         self._sky = SkyProposal.of(heterodyne, np.empty((0, 2, heterodyne.nodes.size)))
-        self._places, self._calls, self._next_lesson = _FEWEST_PLACES, 0, _FIRST_LESSON
+        self._places, self._calls, self._best_fit = _FEWEST_PLACES, 0, -np.inf
+        self._lesson_calls, self._lesson_fit = 0, np.inf
         self._recent: list[tuple[np.ndarray, ...]] = []
         overlaps = heterodyne.overlaps * _STRAIN_SCALE
         self._overlaps = jnp.asarray(np.concatenate([overlaps.real, overlaps.imag], -1), np.float32)
@@ -95,13 +99,19 @@ class MarginalLikelihood:
         if len(self._recent) < _RECENT_BATCHES:
             return
         ratios, ln_averages, effective = map(np.concatenate, zip(*self._recent, strict=True))
+        # A median, since one batch's shared places can lift all of its averages.
+        fit = np.median([np.quantile(averages, 0.9) for _, averages, _ in self._recent])
         self._recent.clear()
+        self._best_fit = max(self._best_fit, fit)
+        if fit < self._best_fit - _FIT_GAP:
+            return
         ln_weights = capped(ln_averages, 8 * _LEARNED_WAVEFORMS)
-        if self._calls >= self._next_lesson:
-            self._next_lesson *= 3
+        growth = _SOONEST_LESSON if fit > self._lesson_fit + _FIT_GAP else 3
+        if self._calls >= max(growth * self._lesson_calls, _FIRST_LESSON):
+            self._lesson_calls, self._lesson_fit = self._calls, fit
             rows = resample(self._rng, ln_weights, _LEARNED_WAVEFORMS)
             self._sky = SkyProposal.of(self._heterodyne, ratios[rows])
-        elif self._next_lesson > _FIRST_LESSON:
+        elif self._lesson_calls:
             typical = np.median(effective[resample(self._rng, ln_weights, 64)])
             efficiency, self._places = typical / self._places, _FEWEST_PLACES
             while (

@@ -76,13 +76,12 @@ class AdaptiveSampler:
         if tension > MAX_TENSION:
             problems.append(f"independent repeats differ by {tension:.1f} sigma")
         candidates = sum(batch.candidates for batch in batches)
-        variance = max(1 / effective - 1 / candidates, 0) + fraction.ln_variance
         return Posterior(
             unit=ndtr(np.concatenate([batch.points for batch in batches])),
             ln_weights=ln_weights,
             evaluation=join([batch.evaluation for batch in batches]),
             ln_evidence=float(logsumexp(evidences, b=shares) - fraction.ln_value),
-            ln_evidence_error=float(np.sqrt(variance)),
+            ln_evidence_error=fraction.evidence_error(effective, candidates),
             likelihood_calls=calls,
             problems=tuple(problems),
             pareto_k=tail,

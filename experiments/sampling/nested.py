@@ -29,6 +29,13 @@ _COUNTER_BYTES = 8
 _MOST_WALKS, _LIVE_POINTS_PER_WALK = 64, 4
 
 
+def check_nested_settings(group: str, settings: Any) -> None:
+    """Check the fields of `DynestySampler`, as keys of a config group."""
+    require_at_least(group, settings, live_points=50, accepted_steps=1, checkpoint_seconds=0)
+    if not 0 < settings.dlogz <= 1:
+        raise InputError(f"{group}.dlogz must be above 0 and at most 1, got {settings.dlogz}")
+
+
 @dataclass(frozen=True)
 class DynestySampler:
     """Nested sampling with walks of `accepted_steps`, until the evidence left is below `dlogz`."""
@@ -39,9 +46,7 @@ class DynestySampler:
     checkpoint_seconds: float = field(default=300.0, compare=False)
 
     def __post_init__(self) -> None:
-        require_at_least("sampler", self, live_points=50, accepted_steps=1, checkpoint_seconds=0)
-        if not 0 < self.dlogz <= 1:
-            raise InputError(f"sampler.dlogz must be above 0 and at most 1, got {self.dlogz}")
+        check_nested_settings("sampler", self)
 
     def sample(
         self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None

@@ -64,13 +64,12 @@ class Refiner:
         problems = weight_problems(effective, self.effective_samples, tail)
         if not problems and effective_size(ln_pooled_weights) < self.effective_samples:
             problems.append("the draws miss a region that the survey found")
-        variance = max(1 / effective - 1 / batch.candidates, 0) + fraction.ln_variance
         return Posterior(
             unit=ndtr(batch.points),
             ln_weights=ln_weights,
             evaluation=batch.evaluation,
             ln_evidence=float(logsumexp(ln_weights) - fraction.ln_value),
-            ln_evidence_error=float(np.sqrt(variance)),
+            ln_evidence_error=fraction.evidence_error(effective, batch.candidates),
             likelihood_calls=calls,
             problems=tuple(problems),
             pareto_k=tail,

@@ -126,6 +126,10 @@ class Fraction(NamedTuple):
         """The estimate from `hits` in `trials`."""
         return cls(float(np.log(hits / trials)), 1 / hits - 1 / trials)
 
+    def evidence_error(self, effective: float, candidates: int) -> float:
+        """The error of an ln Z from importance sampling, over a prior that fills this share."""
+        return float(np.sqrt(max(1 / effective - 1 / candidates, 0) + self.ln_variance))
+
 
 def allowed_fraction(target: Target, rng: np.random.Generator) -> Fraction:
     """The share of the unit cube that the prior includes, to 0.3% or from 8e6 draws."""

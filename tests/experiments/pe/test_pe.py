@@ -88,7 +88,7 @@ def test_the_posterior_is_complete(event, analysis):
     assert posterior.weights @ (posterior.samples["psi"] < np.pi / 2) == pytest.approx(
         0.5, abs=0.08
     )
-    assert (STRAIN_PE.version, posterior.ln_evidence) == (2, pytest.approx(77.81, abs=0.15))
+    assert (STRAIN_PE.version, posterior.ln_evidence) == (3, pytest.approx(77.81, abs=0.15))
 
 
 def test_the_extrinsic_average_equals_brute_force(instrument):
@@ -285,3 +285,17 @@ def test_thinning_repeats_no_row_and_is_unbiased(seed, size):
     assert (
         np.abs(totals - weights) <= 5 * np.sqrt(weights * kept.min() / 300) + kept.min() / 100
     ).all()
+
+
+def test_a_second_search_from_the_prior_does_not_spoil_the_sky_proposal(instrument):
+    event = event_of(instrument, draw_source(0, chirp_mass=8.0), snr=13)
+    priors, rng = EventPriors.about(event.reference), np.random.default_rng(0)
+    average = MarginalLikelihood(Heterodyne.of(event, priors.time, 96), priors, rng)
+    # The posterior's peak, which is far enough from the truth that the proposal has to learn it.
+    values = [8.0283, 0.2706, 0.8267, 0.7255, 0.8199, -0.4598, 1.6047, 0.919, 1.6916]
+    peak = {name: np.full(128 * 16, x) for name, x in zip(PARAMETERS[:9], values, strict=True)}
+    before = [average(peak)[0] for _ in range(8)][-1]
+    average(Coordinates.of(event, priors).intrinsic(rng.random((128 * 48, 9)))[0])
+    after = average(peak)[0]
+    assert after.std() < 0.2
+    assert after.mean() == pytest.approx(before.mean(), abs=0.1)
