@@ -56,7 +56,6 @@ def pp(_):
 
 
 def windows(_):
-    # The light event takes far longer.
     for seed, chirp_mass in ((1, 35.0), (0, 8.0)):
         event = event_of(make_instrument(), draw_source(seed, chirp_mass=chirp_mass), snr=13)
         centred = EventPriors.about(event.reference)

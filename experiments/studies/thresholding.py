@@ -91,6 +91,8 @@ def _tables(columns: tuple[str, ...], selection: Selection, data: tuple) -> tupl
         raise InputError(f"no injection passes the threshold {abs(selection.level):g}")
     tables = selected_tables(columns, data[0], data[1], events, found)
     tables[1].attrs["total_generated"] *= share
+    # A subset stands for a shorter observation, or its merger rate would come out low.
+    tables[1].attrs["analysis_time"] *= events.sum() / np.sum(loudness[0] > selection.level)
     return tables, (loudness[0][events], loudness[1][found])
 
 

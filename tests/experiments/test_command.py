@@ -204,6 +204,15 @@ def test_the_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatc
     assert (summary["truth_credible_level"] < 0.99).all()
     assert summary["true_value"].sel(parameter="alpha") == TRUTH["alpha"]
     assert tree["subsets/posterior"]["alpha"].sizes["subset"] == 1
+    # Whatever the population, 20 of the 30 events stand for two thirds of the observing time.
+    part, whole = tree["subsets"].isel(subset=0), tree.sel(snr_threshold=11)
+    ln_volumes = []
+    for fit in (part, whole):
+        alpha, lamb = (fit["posterior"][name].values.ravel() for name in ("alpha", "lamb"))
+        terms = np.column_stack([np.ones_like(alpha), alpha - TRUTH["alpha"], lamb - TRUTH["lamb"]])
+        values = np.log(fit["sample_stats"]["sensitive_volume_time"].values.ravel())
+        ln_volumes.append(np.linalg.lstsq(terms, values)[0][0])
+    assert np.exp(ln_volumes[0] - ln_volumes[1]) == pytest.approx(20 / 30, rel=0.1)
     (page,) = tmp_path.glob("results.zarr/reports/*/report.html")
     assert "PE was approximate" in page.read_text()
     assert page.read_text().count('src="data:') == len(list(page.parent.glob("*.pdf"))) == 11
