@@ -28,6 +28,8 @@ OmegaConf.register_new_resolver("scratch_folder", lambda: _scratch_folder().name
 @hydra.main(str(Path(__file__).resolve().parent.parent / "conf"), "config", version_base="1.3")
 def main(composed: DictConfig | list[DictConfig]) -> None:
     """Run one job, or all jobs of a multirun."""
+    # Checking a user's model runs JAX here, which would claim the memory that GPU actors need.
+    os.environ["JAX_PLATFORMS"] = "cpu"
     try:
         # Imported late, so that --help and mistyped keys are answered at once.
         from experiments.command import run_command

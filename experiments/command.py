@@ -13,7 +13,7 @@ from experiments.clusters import cluster_of
 from experiments.config import ReportConfig
 from experiments.errors import InputError, require_at_least
 from experiments.jobs import Job, read_jobs, shared_config
-from experiments.reports.caveats import caveats
+from experiments.reports.caveats import sweep_notes
 from experiments.reports.cells import cells_of
 from experiments.reports.evidence import bayes_factor_tables
 from experiments.studies import Study, load_study
@@ -98,8 +98,7 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
         if len(jobs) == 1 and not troubled and (table := studies[0].table(cells[0].tree)):
             print(table)
         _print_lines(bayes_factor_tables(cells), sys.stdout)
-        notes = dict.fromkeys(f"Note: {note}" for cell in cells for note in caveats(cell))
-        _print_lines(list(notes), sys.stdout)
+        _print_lines(sweep_notes(cells), sys.stdout)
     if others := other_versions(runner.reused_versions):
         print(f"Note: some reused results were made with {others}; see recompute.", file=sys.stderr)
     _print_failures(runner)

@@ -6,8 +6,6 @@ from typing import Any
 from omegaconf import II, MISSING
 
 from experiments.limits import MAX_ERROR
-from orchestrator import Cluster
-from storage.store import PATIENCE
 
 
 @dataclass
@@ -223,13 +221,13 @@ class ClusterConfig:
     address: str | None = None
     max_actors: int | None = None
     gpus: int | None = None
-    max_gpus: int = Cluster.max_gpus
-    actors_per_gpu: int = Cluster.actors_per_gpu
-    actor_memory_gb: float = Cluster.actor_memory_gb
-    idle_seconds: float = Cluster.idle_seconds
-    start_seconds: float = Cluster.start_seconds
-    outage_seconds: float = PATIENCE
-    retries: int = Cluster.retries
+    max_gpus: int = 8
+    actors_per_gpu: int = 4
+    actor_memory_gb: float = 0.0
+    idle_seconds: float = 30.0
+    start_seconds: float = 1200.0
+    outage_seconds: float = 600.0
+    retries: int = 2
 
 
 @dataclass

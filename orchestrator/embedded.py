@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -33,6 +34,8 @@ def confined(autoscaler: bool = False) -> Iterator[str]:
     Start them while `marking` that folder, and they end with this block.
     """
     os.environ.update(KEEP_MEMORY | CONFINED)
+    # JAX warns of every fork once it has run, but Ray's children exec at once.
+    warnings.filterwarnings("ignore", r"os\.fork\(\) was called")
     import ray
     from ray._private import ray_constants
     from ray._private.node import Node

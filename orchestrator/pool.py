@@ -77,7 +77,9 @@ class Pool:
             # Ray counts in steps of 1e-4. Holding no CPU, these cannot be crowded out of a node.
             share = (10_000 // cluster.actors_per_gpu) / 10_000
             self._size, self._request = capacity.gpus * cluster.actors_per_gpu, {"GPU": share}
-            environment = {"XLA_CLIENT_MEM_FRACTION": f"{_CARD_SHARE * share:.3f}"}
+            # Any platform, even if the driver, whose environment this may inherit, keeps to a CPU.
+            fraction = f"{_CARD_SHARE * share:.3f}"
+            environment = {"JAX_PLATFORMS": "", "XLA_CLIENT_MEM_FRACTION": fraction}
         if memory := round(cluster.actor_memory_gb * 1e9):
             self._request["memory"] = memory
         self._arguments = store, _ONE_THREAD | environment, resource

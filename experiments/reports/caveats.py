@@ -1,6 +1,7 @@
 """What a reader must know before trusting a cell's numbers."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -9,12 +10,25 @@ from experiments.labels import text_of
 from experiments.limits import MAX_ERROR, MOST_UNCOVERED, NOTABLE_BITE
 from experiments.reports.cells import ResultCell
 
-_MOST_NAMED = 8
+_MOST_NAMED, _MOST_CELLS = 8, 3
 
 
 def caveats(cell: ResultCell) -> list[str]:
     """Plain sentences, the gravest first."""
     return list(dict.fromkeys(_caveats(cell)))
+
+
+def sweep_notes(cells: Sequence[ResultCell]) -> list[str]:
+    """Each caveat once, with the cells that have it unless all do."""
+    having = defaultdict(list)
+    for cell in cells:
+        for note in caveats(cell):
+            having[note].append(" ".join(f"{key}={value}" for key, value in cell.labels.items()))
+    lines = []
+    for note, names in having.items():
+        where = ", ".join(names) if len(names) <= _MOST_CELLS else f"{len(names)} cells"
+        lines.append(f"Note: {note}" + f" ({where})" * (len(names) < len(cells)))
+    return lines
 
 
 def _caveats(cell: ResultCell) -> Iterator[str]:

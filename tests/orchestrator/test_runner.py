@@ -75,10 +75,12 @@ def test_damage_is_repaired_and_a_full_disk_or_a_secret_is_never_stored(store, m
     assert store.find(full.key) is None
 
 
-def test_pools_are_per_resource_and_idle_actors_are_released(store):
+def test_pools_are_per_resource_and_idle_actors_are_released(store, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+
     async def study(runner):
         on_cpu, on_gpu = await runner.run_all([STEP(Step(1)), GPU_STEP(Step(1))])
-        assert (on_cpu.scalars["platforms"], on_gpu.scalars["platforms"]) == ("cpu", "any")
+        assert (on_cpu.scalars["platforms"], on_gpu.scalars["platforms"]) == ("cpu", "")
         deadline = time.monotonic() + 20
         while psutil.pid_exists(on_cpu.scalars["pid"]):
             assert time.monotonic() < deadline

@@ -36,7 +36,7 @@ def _step(config, *inputs, checkpoint):
             "noise": ("row", np.random.default_rng(config.value).random(5)),
             "pid": os.getpid(),
             "card_share": os.environ.get("XLA_CLIENT_MEM_FRACTION", ""),
-            "platforms": os.environ.get("JAX_PLATFORMS", "any"),
+            "platforms": os.environ["JAX_PLATFORMS"],
         }
     )
 
