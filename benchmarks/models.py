@@ -17,6 +17,16 @@ PRESETS = sorted(
 )
 CHI_EFF = {"magnitude": {"kind": "gaussian_chi_eff"}, "tilt": None}
 BOTH = CHI_EFF | {"tilt": {"kind": "gaussian_chi_p"}}
+COMBINED = {"mu_chi_eff_slope": -0.3, "sigma_chi_eff_slope": -0.05, "fraction_aligned": 0.5}
+COMBINED |= {"lamb_slope": 0.02, "mpp_slope": 2, "beta_slope": 0.02}
+COMBINED |= {f"{name}_{part}": x for name, x in TRUTH.items() for part in ("aligned", "isotropic")}
+
+
+def varying(name, parameter, column):
+    varies = {"column": column, "pivot": 1, "parameters": [parameter]}
+    return {name: GWTC3.config.components[name] | {"varies": varies}}
+
+
 # What replaces a part of Power Law + Peak. Where `likelihood=gwpopulation` has no counterpart, the
 # peer is a simpler model, which favours gwpopulation.
 SWAPS = {
@@ -38,6 +48,14 @@ SWAPS = {
     "gaussian_chi_eff_chi_p": (CHI_EFF | {"magnitude": {"kind": "gaussian_chi_eff_chi_p"}}, BOTH),
     "q_chi_eff": (CHI_EFF | {"magnitude": Preset("q_chi_eff").config.components["spin"]}, CHI_EFF),
     "madau_dickinson_redshift": ({"redshift": {"kind": "madau_dickinson_redshift"}},) * 2,
+    "two_channels": (
+        Preset("two_channels").config.components | {"tilt": None, "redshift": None},
+        {},
+    ),
+    "lamb with mass_1": (varying("redshift", "lamb", "mass_1"), {}),
+    "lamb with mass_ratio": (varying("redshift", "lamb", "mass_ratio"), {}),
+    "mpp with redshift": (varying("mass", "mpp", "redshift"), {}),
+    "beta with mass_1": (varying("mass", "beta", "mass_1"), {}),
 }
 
 
@@ -46,13 +64,13 @@ def speed(options):
     for label, swaps in SWAPS.items():
         if options.names and label not in options.names:
             continue
-        point = {"mu_chi_eff_slope": -0.3, "sigma_chi_eff_slope": -0.05}
+        point = dict(COMBINED)
         for entry in filter(None, [*swaps[0].values(), *swaps[1].values()]):
-            point |= component_point(entry["kind"], 0)
+            point |= component_point(entry["kind"], 0) if entry["kind"] != "mixture" else {}
         point |= TRUTH | (GWTC4.config.simulated if label == "gwtc4" else {})
         ours, theirs = (build_model(ModelConfig(GWTC3.config.components | swap)) for swap in swaps)
         data = read_events(events, ours.columns), read_injections(injections, ours.columns)
-        compare(label, data, 256, (ours, theirs), point, rounds=3)
+        compare(label, data, 256, (ours, theirs), point, rounds=7)
 
 
 def fits(options):
