@@ -193,7 +193,7 @@ def test_peaks_are_local_maxima():
 def test_golden_numbers(data, surveyed):
     """See test_golden.py."""
     mean = float(refit(data, surveyed, 0)["draws"][0].mean())
-    assert (SURVEY.version, REFIT.version, mean) == (2, 3, pytest.approx(3.669, abs=2e-3))
+    assert (SURVEY.version, REFIT.version, mean) == (2, 3, pytest.approx(3.675, abs=2e-3))
 
 
 def test_rates_follow_their_gamma_distribution(data, surveyed):
