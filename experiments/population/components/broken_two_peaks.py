@@ -51,7 +51,7 @@ class BrokenPowerLawTwoPeaks(PairedMasses):
             "delta_m_1": Parameter("width of the primary's low-mass taper", "solMass", low=0),
             "mlow_2": Parameter("minimum secondary mass", "solMass", *grid),
             "delta_m_2": Parameter("width of the secondary's low-mass taper", "solMass", low=0),
-            "beta": Parameter("power-law index of the mass ratio"),
+            **self._common("beta"),
         }
 
     def allows(self, point: Values) -> Any:

@@ -50,13 +50,7 @@ class TabulatedMasses(PairedMasses):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        grid = (self.grid_min, self.grid_max)
-        return self._own_parameters() | {
-            "beta": Parameter("power-law index of the mass ratio"),
-            "mmin": Parameter("minimum mass", "solMass", *grid),
-            "mmax": Parameter("maximum mass of the power law", "solMass", *grid),
-            "delta_m": Parameter("width of the low-mass taper", "solMass", low=0),
-        }
+        return self._own_parameters() | self._common("beta", "mmin", "mmax", "delta_m")
 
     def allows(self, point: Values) -> Any:
         allowed = point["mmin"] < point["mmax"]
@@ -144,7 +138,6 @@ class TabulatedMasses(PairedMasses):
 
 
 _ln_primary = jax.jit(TabulatedMasses._ln_primary, static_argnums=0)
-_ALPHA = {"alpha": Parameter("negative power-law index of the primary mass")}
 _LAM = {"lam": Parameter("fraction in the mass peaks", low=0, high=1)}
 
 
@@ -154,7 +147,13 @@ class MultiPeak(TabulatedMasses):
 
     def _own_parameters(self) -> dict[str, Parameter]:
         first = {"lam_1": Parameter("fraction of the peaks in the first", low=0, high=1)}
-        return _ALPHA | _LAM | first | self._peak_parameters("_1") | self._peak_parameters("_2")
+        return (
+            self._common("alpha")
+            | _LAM
+            | first
+            | self._peak_parameters("_1")
+            | self._peak_parameters("_2")
+        )
 
     def _peaks(self, point: Values) -> list[tuple[Any, Any, Any]]:
         shares = point["lam"] * point["lam_1"], point["lam"] * (1 - point["lam_1"])
@@ -205,7 +204,7 @@ class SplinePowerLaw(TabulatedMasses):
         return Spline("fmass", self.nodes, np.log(self.grid_min), np.log(self.grid_max))
 
     def _own_parameters(self) -> dict[str, Parameter]:
-        return _ALPHA | self._spline.parameters("the primary mass")
+        return self._common("alpha") | self._spline.parameters("the primary mass")
 
     def _ln_continuum(self, mass: Any, point: Values) -> jax.Array:
         return super()._ln_continuum(mass, point) + self._spline(jnp.log(mass), point)

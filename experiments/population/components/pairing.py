@@ -11,7 +11,7 @@ import numpy as np
 
 from experiments.errors import InputError
 from experiments.population.components import shapes
-from experiments.population.components.base import Component, Samples, Values
+from experiments.population.components.base import Component, Parameter, Samples, Values
 from experiments.population.components.taper import Taper
 
 _TABLE_NODES = 1024
@@ -43,6 +43,21 @@ class PairedMasses(Component):
     @property
     def columns(self) -> tuple[str, ...]:
         return ("mass_1", "mass_ratio")
+
+    def _common(self, *names: str) -> dict[str, Parameter]:
+        """Hyperparameters that several mass models have, in the order asked for."""
+        grid = (self.grid_min, self.grid_max)
+        known = {
+            "alpha": Parameter("negative power-law index of the primary mass"),
+            "beta": Parameter("power-law index of the mass ratio"),
+            "mpp": Parameter("mean of the mass peak", "solMass", *grid),
+            "sigpp": Parameter("width of the mass peak", "solMass", low=0),
+            "lam": Parameter("fraction in the mass peak", low=0, high=1),
+            "mmin": Parameter("minimum mass", "solMass", *grid),
+            "mmax": Parameter("maximum mass of the power law", "solMass", *grid),
+            "delta_m": Parameter("width of the low-mass taper", "solMass", low=0),
+        }
+        return {name: known[name] for name in names}
 
     def span(self, column: str) -> tuple[float, float]:
         return (self.grid_min, self.grid_max) if column == "mass_1" else super().span(column)

@@ -27,17 +27,7 @@ class PowerLawPeak(PairedMasses):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        grid = (self.grid_min, self.grid_max)
-        return {
-            "alpha": Parameter("negative power-law index of the primary mass"),
-            "beta": Parameter("power-law index of the mass ratio"),
-            "mpp": Parameter("mean of the mass peak", "solMass", *grid),
-            "sigpp": Parameter("width of the mass peak", "solMass", low=0),
-            "lam": Parameter("fraction in the mass peak", low=0, high=1),
-            "mmin": Parameter("minimum mass", "solMass", *grid),
-            "mmax": Parameter("maximum mass of the power law", "solMass", *grid),
-            "delta_m": Parameter("width of the low-mass taper", "solMass", low=0),
-        }
+        return self._common("alpha", "beta", "mpp", "sigpp", "lam", "mmin", "mmax", "delta_m")
 
     def allows(self, point: Values) -> Any:
         peak_reaches = point["mpp"] + FARTHEST_PEAK * point["sigpp"] > point["mmin"]

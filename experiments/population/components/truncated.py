@@ -30,13 +30,7 @@ class TruncatedMasses(PairedMasses):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        grid = (self.grid_min, self.grid_max)
-        return {
-            "alpha": Parameter("negative power-law index of the primary mass"),
-            "beta": Parameter("power-law index of the mass ratio"),
-            "mmin": Parameter("minimum mass", "solMass", *grid),
-            "mmax": Parameter("maximum mass of the power law", "solMass", *grid),
-        }
+        return self._common("alpha", "beta", "mmin", "mmax")
 
     def allows(self, point: Values) -> Any:
         return point["mmin"] < point["mmax"]
