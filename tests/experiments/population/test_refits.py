@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import jax
-import jax
 import numpy as np
 import pytest
 import xarray as xr
