@@ -153,7 +153,7 @@ class _Painter:
         if "fraction_true" in own:
             axes.axhline(float(own["fraction_true"]), **_TRUTH)
         ticks = [f"{self.values[row]:g}\n{float(zetas[row]):.1f}" for row in self.shown]
-        axes.set_xticks(places, ticks, fontsize=7)
+        axes.set_xticks(places, ticks, fontsize=min(7, 36 / places.size))
         axes.set_ylabel(plain(f"share with {label}"), fontsize=8)
 
     def _variance(self) -> Figure:
