@@ -110,33 +110,43 @@ def _mixture(settings: dict[str, Any], spans: dict[str, tuple[float, float]]) ->
 
 
 def _plugin(kind: str, settings: dict[str, Any]) -> Component:
-    needed: dict[str, type] = {"function": str, "columns": list}
-    is_rate = settings.get("columns") == ["redshift"]
-    extent: dict[str, Any] = {} if is_rate else {"ranges": dict}
-    if kind == "python":
-        extent |= {"z_max": int | float, "cosmology": str} if is_rate else {"identical": bool}
-        _expect("it", settings, needed | {"parameters": list}, **extent)
-    else:
-        _expect("it", settings, needed, parameters=list, options=dict, **extent)
-    function, names = _definition(settings["function"]), tuple(settings.get("parameters", ()))
-    options = tuple(sorted(settings.get("options", {}).items()))
-    part: PythonRedshift | plugins.PythonDensity
-    if is_rate and kind == "python":
-        given = {key: settings[key] for key in extent if key in settings}
-        part = PythonRedshift(**given, function=function, names=names)
-    elif is_rate:
-        part = GwpopulationRedshift.of(function, names, options)
-    else:
-        in_mass_2 = kind == "gwpopulation" and "mass_2" in settings["columns"]
-        columns = ["mass_ratio" if in_mass_2 and c == "mass_2" else c for c in settings["columns"]]
-        ranges = tuple(_range(column, settings.get("ranges", {})) for column in columns)
-        if kind == "python":
-            part = plugins.PythonDensity(function, ranges, names, settings.get("identical", False))
-        else:
-            names = names or plugins.parameters_of(plugins.gwpopulation_model(function, options))
-            part = plugins.GwpopulationDensity(function, ranges, names, False, options, in_mass_2)
+    build = _own_rate if settings.get("columns") == ["redshift"] else _own_density
+    part = build(kind, settings)
     part.try_out()
     return part
+
+
+def _own_rate(kind: str, settings: dict[str, Any]) -> PythonRedshift:
+    if kind == "gwpopulation":
+        return GwpopulationRedshift.of(*_plugin_settings(kind, settings))
+    function, names, _ = _plugin_settings(kind, settings, z_max=int | float, cosmology=str)
+    extent = {key: settings[key] for key in ("z_max", "cosmology") if key in settings}
+    return PythonRedshift(**extent, function=function, names=names)
+
+
+def _own_density(kind: str, settings: dict[str, Any]) -> plugins.PythonDensity:
+    more = {"identical": bool} if kind == "python" else {}
+    function, names, options = _plugin_settings(kind, settings, ranges=dict, **more)
+    in_mass_2 = kind == "gwpopulation" and "mass_2" in settings["columns"]
+    columns = ["mass_ratio" if in_mass_2 and c == "mass_2" else c for c in settings["columns"]]
+    ranges = tuple(_range(column, settings.get("ranges", {})) for column in columns)
+    if kind == "python":
+        return plugins.PythonDensity(function, ranges, names, settings.get("identical", False))
+    names = names or plugins.parameters_of(plugins.gwpopulation_model(function, options))
+    return plugins.GwpopulationDensity(function, ranges, names, False, options, in_mass_2)
+
+
+def _plugin_settings(
+    kind: str, settings: dict[str, Any], **optional: Any
+) -> tuple[plugins.Definition, tuple[str, ...], plugins.Options]:
+    """The function, its parameters and its options, once the settings are checked."""
+    needed = {"function": str, "columns": list}
+    if kind == "python":
+        _expect("it", settings, needed | {"parameters": list}, **optional)
+    else:
+        _expect("it", settings, needed, parameters=list, options=dict, **optional)
+    options = tuple(sorted(settings.get("options", {}).items()))
+    return _definition(settings["function"]), tuple(settings.get("parameters", ())), options
 
 
 def _definition(function: str) -> plugins.Definition:
