@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import run_experiments
-from experiments.simulation.correlation.configuration import Configuration, paper_configurations
+from experiments.correlation.configuration import Configuration, paper_configurations
 from tests import correlation as plain
 
 CHECKED = [

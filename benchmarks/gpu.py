@@ -15,14 +15,18 @@ import xarray as xr
 from benchmarks.synthetic import MODEL, PRIORS, TRUTH, synthetic
 from experiments.population import FitSettings, Likelihood, VarianceCut
 from experiments.population.fit import sample_population
-from experiments.population.refit import Refit, refit_catalog
-from experiments.population.resampling import Realization, Segmentation, segment_catalog
-from experiments.population.shared_pool import Inference, survey_catalogs
+from experiments.population.resampling.realizations import (
+    Realization,
+    Segmentation,
+    segment_catalog,
+)
+from experiments.population.resampling.refit import Refit, refit_catalog
+from experiments.population.resampling.shared_pool import Inference, run_pilot
 from experiments.population.sums import accelerator_blocking
 from experiments.sampling import AdaptiveSampler
-from experiments.sampling.flow import Flow
-from experiments.sampling.mixture import Mixture
-from experiments.sampling.refine import Refiner
+from experiments.sampling.importance.flow import Flow
+from experiments.sampling.importance.mixture import Mixture
+from experiments.sampling.importance.refine import Refiner
 
 CUT, REFITS, REFITS_TIMED = VarianceCut(4), 700, 5
 # Counted for one threshold that starts from the next one's posterior.
@@ -90,7 +94,7 @@ def refits(data):
     segments = segment_catalog(Segmentation(), events, times[1], np.empty(0))
     settings = FitSettings(MODEL, PRIORS, CUT, AdaptiveSampler(1000), draws=1000)
     original, first = timed(sample_population, settings, *data)
-    surveyed, second = timed(survey_catalogs, inference, *data, segments, original)
+    surveyed, second = timed(run_pilot, inference, *data, segments, original)
     each = [
         timed(refit_catalog, refit, *data, segments, surveyed)[1]
         for index in range(REFITS_TIMED + 1)

@@ -6,8 +6,8 @@ import storage
 from benchmarks.common import gwtc3_files, gwtc3_overrides, parser, run_experiments
 from benchmarks.fit_speed import compare
 from experiments.catalogs import read_events, read_injections
-from experiments.config import ModelConfig
-from experiments.studies.models import build_model
+from experiments.config.model import ModelConfig
+from experiments.studies.common.models import build_model
 from tests.support import GWTC3, GWTC4, ROOT, TRUTH, Preset, component_point
 
 # The others are timed elsewhere, or are for simulations.

@@ -10,8 +10,8 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
+from experiments.commands.overrides import with_implied_choices
 from experiments.config import Config
-from experiments.overrides import with_implied_choices
 
 _INTERRUPTED = 130
 _CONF = Path(__file__).resolve().parent.parent / "conf"
@@ -35,7 +35,7 @@ def main(composed: DictConfig | list[DictConfig]) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
     try:
         # Imported late, so that --help and mistyped keys are answered at once.
-        from experiments.command import run_command
+        from experiments.commands.run import run_command
 
         sys.exit(run_command(composed))
     except KeyboardInterrupt:

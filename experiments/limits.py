@@ -8,6 +8,6 @@ TIGHTER_CUT = 0.9
 #: allows to the 4 of arXiv:2510.06220.
 LOOSER_CUT = 4.0
 #: A cut that bites more than this shapes the posterior.
-NOTABLE_BITE = 0.1
+NOTABLE_SHARE_AT_CUT = 0.1
 #: More expected events than this beyond the injections' range shift ln L noticeably.
 MOST_UNCOVERED = 0.5

@@ -1,6 +1,7 @@
 """Runs content-keyed tasks on Ray actors. It knows no physics."""
 
 from orchestrator.cluster import Cluster, ClusterError
+from orchestrator.costs import Cost
 from orchestrator.gather import CellOutcome, RunInfo, gather_run
 from orchestrator.keys import InputFile
 from orchestrator.runner import Runner, TaskFailedError
@@ -10,6 +11,7 @@ __all__ = [
     "CellOutcome",
     "Cluster",
     "ClusterError",
+    "Cost",
     "Done",
     "InputFile",
     "RunInfo",

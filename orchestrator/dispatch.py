@@ -52,7 +52,7 @@ class Dispatcher:
             pool = self._pools.get(task.type.resource, self._pools["cpu"])
             try:
                 task_type, config = task.for_actor()
-                outcome = await pool.call(running, task_type, key, config, inputs)
+                outcome = await pool.call(running, task_type, key, config, inputs, task.input_names)
                 if isinstance(outcome, NoGpu):
                     unusable = NoNodeError(
                         f"JAX cannot use the GPU ({outcome.reason.rstrip('.')}). See "

@@ -2,31 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
+from orchestrator.costs import Cost, Estimator
 from orchestrator.generations import StoredKeys
 from orchestrator.paths import Step, with_inputs
 from orchestrator.tasks import Done, Task
 from storage import Commit, Store
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A task's cost on a CPU, and what later estimates and the study need to know of its result.
-
-    `accelerated` is the part of `seconds` that a GPU would take over.
-    """
-
-    seconds: float = 0.0
-    size: float = 0.0
-    accelerated: float = 0.0
-    scalars: dict[str, Any] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)
-
-
-#: From a task's config and its inputs' estimates.
-Estimator = Callable[..., Estimate]
 
 
 class UnforeseenError(Exception):
@@ -54,12 +37,12 @@ class Forecast:
         self._store = store
         self._key = keys
         self._estimator_of = estimator_of
-        self._estimates: dict[str, Estimate] = {}
+        self._estimates: dict[str, Cost] = {}
         self._answers: dict[str, Done] = {}
         self._asked: list[Task] = []
         self.cached: Counter[str] = Counter()
         #: The tasks that would run, by key, each with its estimate if there is one.
-        self.due: dict[str, tuple[Task, Estimate | None]] = {}
+        self.due: dict[str, tuple[Task, Cost | None]] = {}
 
     async def run(self, task: Task) -> Done:
         """See `Runner`."""
@@ -99,11 +82,12 @@ class Forecast:
             return [None] * len(tasks)
         return list(store.files.map(store.find, list(map(self._key, tasks))))
 
-    def _estimate(self, task: Task) -> Estimate:
+    def _estimate(self, task: Task) -> Cost:
         if task.key not in self._estimates:
-            estimate = Estimate()
+            estimate = Cost()
             if estimator := self._estimator_of(task):
-                estimate = estimator(task.config, *map(self._estimate, task.inputs))
+                positional, named = task.input_names.arrange(map(self._estimate, task.inputs))
+                estimate = estimator(task.config, *positional, **named)
             if answer := self._answers.get(task.key):
                 estimate = replace(estimate, scalars=answer.scalars)
             self._estimates[task.key] = estimate

@@ -1,10 +1,12 @@
 """Tasks: a plain function, a frozen config and input tasks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from orchestrator.costs import Cost
 from orchestrator.keys import content_key
 from orchestrator.own_code import Importer, any_own_code, calling_namespace, importer_behind
 from orchestrator.own_objects import OwnFunction, WithOwnCode, importers_of_classes, state_of
@@ -15,13 +17,27 @@ Resource = Literal["cpu", "gpu"]
 
 @dataclass(frozen=True)
 class TaskType:
-    """A function `(config, *inputs) -> xarray object`, and how to run it.
+    """A function `(config, *inputs, **named_inputs) -> xarray object`, and how to run it.
 
-    Raise `version` whenever its numbers change. A "gpu" task runs on a CPU where there is no GPU.
-    A `resumable` function also receives `checkpoint`. With `lazy_inputs`, inputs arrive unread.
-
-    A type that a user's own code defines needs no new version: that code is part of its keys, as
-    are the values that its function carries.
+    Attributes
+    ----------
+    name
+        What progress lines, `study=status` and `recompute` call its tasks.
+    version
+        Raise it whenever the function's numbers change. A type that a user's own code defines
+        needs no new version: that code is part of its keys, as are the values that its function
+        carries.
+    function
+        It runs on an actor, and must not change its inputs.
+    resource
+        A "gpu" task runs on a CPU where there is no GPU.
+    resumable
+        Whether the function also receives `checkpoint`.
+    lazy_inputs
+        Whether the inputs arrive unread.
+    estimate
+        For a dry run. It is called like the function, with each input's `Cost` in place of its
+        result, and returns the task's own.
     """
 
     name: str
@@ -30,6 +46,7 @@ class TaskType:
     resource: Resource = "cpu"
     resumable: bool = False
     lazy_inputs: bool = False
+    estimate: Callable[..., Cost] | None = None
     #: The importer of the user's own code that defines this type, if any does.
     owner: Importer | None = field(
         init=False, compare=False, default_factory=lambda: importer_behind(calling_namespace())
@@ -42,9 +59,57 @@ class TaskType:
             return None
         return content_key(state_of(self.function))
 
-    def __call__(self, config: Any, *inputs: Task) -> Task:
-        """One task of this type. Nothing runs until a `Runner` is asked for it."""
-        return Task(self, config, inputs)
+    def __call__(self, config: Any, /, *inputs: Task, **named: Task | Sequence[Task]) -> Task:
+        """Make one task of this type. Nothing runs until a `Runner` is asked for it.
+
+        Parameters
+        ----------
+        config
+            Frozen settings, which are part of the key.
+        *inputs
+            Tasks whose results the function receives by position.
+        **named
+            Tasks whose results it receives by name. A sequence of tasks gives a list of results.
+        """
+        if self.resumable and "checkpoint" in named:
+            raise TypeError(f"{self.name} is resumable, so no input can be named checkpoint")
+        tasks = list(inputs)
+        lengths: list[tuple[str, int | None]] = []
+        for name, value in sorted(named.items()):
+            if isinstance(value, Sequence):
+                tasks.extend(value)
+                lengths.append((name, len(value)))
+            else:
+                tasks.append(value)
+                lengths.append((name, None))
+        for task in tasks:
+            if not isinstance(task, Task):
+                raise TypeError(f"an input of {self.name} is a {type(task).__name__}, not a task")
+        return Task(self, config, tuple(tasks), InputNames(len(inputs), tuple(lengths)))
+
+
+class InputNames(NamedTuple):
+    """How a task's flat list of inputs is passed to its function.
+
+    Attributes
+    ----------
+    positional
+        How many come first, by position.
+    named
+        The names of the others, each with the length of its list, or None for a single input.
+    """
+
+    positional: int
+    named: tuple[tuple[str, int | None], ...]
+
+    def arrange[T](self, values: Iterable[T]) -> tuple[list[T], dict[str, T | list[T]]]:
+        """Turn one value for each input into positional and named arguments."""
+        remaining = iter(values)
+        positional = list(islice(remaining, self.positional))
+        named: dict[str, T | list[T]] = {}
+        for name, length in self.named:
+            named[name] = next(remaining) if length is None else list(islice(remaining, length))
+        return positional, named
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +119,14 @@ class Task:
     type: TaskType
     config: Any
     inputs: tuple[Task, ...]
+    input_names: InputNames
+
+    def input(self, name: str) -> Task:
+        """The single input that was given under a name."""
+        task = self.input_names.arrange(self.inputs)[1][name]
+        if not isinstance(task, Task):
+            raise TypeError(f"{name} of {self.type.name} is a list of tasks")
+        return task
 
     @cached_property
     def key(self) -> str:
@@ -62,6 +135,8 @@ class Task:
 
     def key_from(self, input_keys: list[str], *more: Any) -> str:
         """The key that the task has on these inputs."""
+        if self.input_names.named:
+            more = (*more, self.input_names.named)
         if self._importers:
             more = (*more, self.type.state_key, [importer.code for importer in self._importers])
         return content_key(self.type.name, self.type.version, self.config, input_keys, *more)

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from orchestrator.inputs import LocalCopies, MissingFiles
 from orchestrator.keys import canonical, input_files
 from orchestrator.libraries import imported_versions, numerical_versions
-from orchestrator.tasks import Done, Resource, TaskType
+from orchestrator.tasks import Done, InputNames, Resource, TaskType
 from storage import Commit, DamagedResultError, Failure, NoStoreError, Store, StoreError
 from storage.store import now
 
@@ -71,7 +71,7 @@ class Worker:
         self._loaded: dict[str, tuple[Commit, Any]] = {}
 
     def run(
-        self, task_type: TaskType, key: str, config: Any, inputs: list[str]
+        self, task_type: TaskType, key: str, config: Any, inputs: list[str], names: InputNames
     ) -> Done | Failure | MissingFiles | DamagedInputs | NoGpu:
         """Run one task to its commit, or return why it could not."""
         try:
@@ -82,7 +82,7 @@ class Worker:
                 return no_gpu
             if isinstance(local := self._copies.localised(config), MissingFiles):
                 return local
-            return Done.of(self._compute(task_type, key, config, local, inputs))
+            return Done.of(self._compute(task_type, key, config, local, inputs, names))
         except DamagedResultError as error:
             damaged = frozenset(each for each in set(inputs) if not self._store.find_intact(each))
             return DamagedInputs(damaged, failure_of(key, task_type.name, error))
@@ -114,7 +114,13 @@ class Worker:
             self._sees_store = True
 
     def _compute(
-        self, task_type: TaskType, key: str, config: Any, local: Any, inputs: list[str]
+        self,
+        task_type: TaskType,
+        key: str,
+        config: Any,
+        local: Any,
+        inputs: list[str],
+        names: InputNames,
     ) -> Commit:
         started = time.process_time()
         if task_type.lazy_inputs:
@@ -122,8 +128,10 @@ class Worker:
             arguments = list(self._store.files.map(self._store.open, commits))
         else:
             commits, arguments = self._load(inputs)
-        options = {"checkpoint": self._store.checkpoint(key)} if task_type.resumable else {}
-        output = task_type.function(local, *arguments, **options)
+        positional, named = names.arrange(arguments)
+        if task_type.resumable:
+            named["checkpoint"] = self._store.checkpoint(key)
+        output = task_type.function(local, *positional, **named)
         for file in input_files(local):
             file.check_unchanged()
         files = {file.sha256: str(file.path) for file in input_files(config)}

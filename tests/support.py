@@ -10,10 +10,10 @@ from omegaconf import OmegaConf
 from scipy import special
 
 from experiments.catalogs import event_catalog, injection_set
-from experiments.config import ModelConfig
+from experiments.config.model import ModelConfig
+from experiments.models.components import COMPONENTS
 from experiments.population import Likelihood, Model, Priors
-from experiments.population.components import COMPONENTS
-from experiments.studies.models import build_model
+from experiments.studies.common.models import build_model
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.catalogs.file_tables import STATISTIC_NAMES, TIME_NAMES
 from experiments.catalogs.files import naming, opened
 from experiments.catalogs.names import identity
-from experiments.catalogs.sheets import STATISTIC_NAMES, TIME_NAMES
 from experiments.catalogs.text import EVENT_NAMES, TextTable, number_of
 from experiments.errors import InputError
 

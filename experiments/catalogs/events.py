@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import xarray as xr
 
+from experiments.catalogs.file_tables import FileTable
 from experiments.catalogs.files import format_suffix, naming, opened
 from experiments.catalogs.layouts import (
     RECORD_NAMES,
@@ -30,7 +31,6 @@ from experiments.catalogs.pe_files import (
 )
 from experiments.catalogs.pe_priors import PePrior
 from experiments.catalogs.plain import plain_columns
-from experiments.catalogs.sheets import Sheet
 from experiments.catalogs.tables import event_catalog
 from experiments.catalogs.variables import EFFECTIVE_SPINS, SPINS, in_variables
 from experiments.errors import InputError
@@ -116,7 +116,7 @@ def read_all_events(path: Path, columns: Sequence[str], options: EventOptions) -
         if options.prior:
             raise InputError(f"it has its own prior column, so data.prior_of.{name} cannot apply")
         if file is None:
-            events = _in_rows(name, Sheet.of_text(path), columns)
+            events = _in_rows(name, FileTable.of_text(path), columns)
         else:
             events = _in_hdf5(name, file, columns)
         catalog = in_variables(_catalog(events, options.max_samples), columns)
@@ -202,7 +202,7 @@ def _stated_prior(
     )
 
 
-def _record_columns(sheet: Sheet) -> dict[str, np.ndarray]:
+def _record_columns(sheet: FileTable) -> dict[str, np.ndarray]:
     """A time or statistic that is unusable is NaN, and stops only the studies that need it."""
     columns = {record: sheet.numbers_or_nan(*names) for record, names in RECORD_NAMES.items()}
     if sheet.first(RECORD_NAMES["far"]) == "ifar":
@@ -228,11 +228,11 @@ def _in_hdf5(name: str, file: h5py.File, columns: Sequence[str]) -> list[_Event]
         events = []
         for event, group in groups.items():
             try:
-                events += _in_rows(event, Sheet.of_hdf5(group), columns, file)
+                events += _in_rows(event, FileTable.of_hdf5(group), columns, file)
             except InputError as error:
                 raise InputError(f"event {event}: {error}") from error
         return events
-    sheet = Sheet.of_hdf5(file)
+    sheet = FileTable.of_hdf5(file)
     if (names := stack_names(file)) is None:
         return _in_rows(name, sheet, columns)
     arrays = plain_columns(sheet, columns, ("event", "sample"))
@@ -242,7 +242,7 @@ def _in_hdf5(name: str, file: h5py.File, columns: Sequence[str]) -> list[_Event]
 
 
 def _in_rows(
-    name: str, sheet: Sheet, columns: Sequence[str], root: h5py.File | None = None
+    name: str, sheet: FileTable, columns: Sequence[str], root: h5py.File | None = None
 ) -> list[_Event]:
     """A row per sample: of one event, or of those that a column names."""
     if holds_injections(sheet) or (root and "total_generated" in root.attrs):
@@ -269,7 +269,7 @@ def _in_rows(
 
 
 def _split(
-    sheet: Sheet, arrays: dict[str, np.ndarray], rows: Iterable[tuple[str, Any]], length: int
+    sheet: FileTable, arrays: dict[str, np.ndarray], rows: Iterable[tuple[str, Any]], length: int
 ) -> list[_Event]:
     extras = {k: v for k, v in _record_columns(sheet).items() if v.shape[:1] == (length,)}
     return [

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.catalogs.cosmology import cosmology_named
+from experiments.catalogs.file_tables import STATISTIC_NAMES, TIME_NAMES, FileTable, member, text_of
 from experiments.catalogs.files import opened
 from experiments.catalogs.names import PERIODS, RUNS, within
 from experiments.catalogs.pe_priors import LVK_COSMOLOGY
@@ -23,7 +24,6 @@ from experiments.catalogs.plain import (
     weight_column,
 )
 from experiments.catalogs.selection import InjectionScope, Rule
-from experiments.catalogs.sheets import STATISTIC_NAMES, TIME_NAMES, Sheet, member, text_of
 from experiments.catalogs.tables import injection_set
 from experiments.catalogs.timeline import FEWEST_TIMES, Timeline
 from experiments.catalogs.variables import in_variables
@@ -69,7 +69,7 @@ class InjectionOptions:
 class InjectionFile:
     """Every row of an open file, found or not."""
 
-    def __init__(self, sheet: Sheet, options: InjectionOptions, note: str) -> None:
+    def __init__(self, sheet: FileTable, options: InjectionOptions, note: str) -> None:
         self._sheet, self._options, self.note = sheet, options, note
         densities = "sampling_pdf", _CARTESIAN, _POLAR, _FACTORS[0]
         self._official = not sheet.first(PRIOR_NAMES) and bool(sheet.first(densities))
@@ -335,11 +335,11 @@ def open_injections(
     with opened(path) as file:
         note = ""
         if file is None:
-            sheet = Sheet.of_text(Path(path))
+            sheet = FileTable.of_text(Path(path))
         else:
             tables = (member(file, name) for name in ("injections", "events") if name in file)
             item = next(tables, file)
-            sheet, root = Sheet.of_hdf5(item), Sheet.of_hdf5(file)
+            sheet, root = FileTable.of_hdf5(item), FileTable.of_hdf5(file)
             scalars = {
                 name: root.numbers(name)
                 for name in (*_SHORT_NAMES, *_SHORT_NAMES.values(), *_IN_SECONDS)

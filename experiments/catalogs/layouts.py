@@ -7,18 +7,18 @@ from typing import Literal
 
 import h5py
 
+from experiments.catalogs.file_tables import (
+    MASS_NAMES,
+    STATISTIC_NAMES,
+    TIME_NAMES,
+    FileTable,
+    has_masses,
+    member,
+)
 from experiments.catalogs.files import format_suffix, opened
 from experiments.catalogs.names import name_in
 from experiments.catalogs.pe_files import holds_analyses
 from experiments.catalogs.plain import PRIOR_NAMES
-from experiments.catalogs.sheets import (
-    MASS_NAMES,
-    STATISTIC_NAMES,
-    TIME_NAMES,
-    Sheet,
-    has_masses,
-    member,
-)
 from experiments.catalogs.text import EVENT_NAMES, Header
 
 #: What a plain table may call each event's time and statistics.
@@ -65,7 +65,7 @@ def contents_of(path: Path) -> Contents:
             return _of_tables({own[0]: header.names if header else []})
         if holds_analyses(file):
             return Contents("pe", own)
-        root = Sheet.of_hdf5(file)
+        root = FileTable.of_hdf5(file)
         if groups := event_groups(file):
             if holds_injections(root):
                 return Contents("unknown", own)
@@ -79,7 +79,7 @@ def contents_of(path: Path) -> Contents:
 
 
 def _column_names(item: h5py.Group | h5py.Dataset) -> list[str]:
-    """Those of `Sheet.of_hdf5`, without opening each of thousands of datasets."""
+    """Those of `FileTable.of_hdf5`, without opening each of thousands of datasets."""
     columns = item if isinstance(item, h5py.Group) else item.dtype.names
     return [name.lower() for name in (*columns, *item.attrs)]
 
@@ -96,7 +96,7 @@ def _records(columns: Collection[str]) -> tuple[str, ...]:
     return tuple(key for key, names in RECORD_NAMES.items() if not set(names).isdisjoint(columns))
 
 
-def holds_injections(sheet: Sheet) -> bool:
+def holds_injections(sheet: FileTable) -> bool:
     """Whether a table is one of injections, and so not of events."""
     return bool(sheet.first(["total_generated"])) or {"total", "time"} <= sheet.columns.keys()
 
@@ -125,5 +125,5 @@ def stack_names(file: h5py.File) -> list[str] | None:
     texts = [name for name, item in items.items() if item.dtype.kind in "SO"]
     key = "name" if "name" in items else event_column(texts)
     if key := key or next((name for name in ("names", "events") if name in texts), None):
-        return Sheet.of_hdf5(file).words(key)
+        return FileTable.of_hdf5(file).words(key)
     return list(map(str, range(len(first))))

@@ -11,10 +11,10 @@ import h5py
 import numpy as np
 
 from experiments.catalogs.cosmology import cosmology_named
+from experiments.catalogs.file_tables import TIME_NAMES, FileTable, member, text_of
 from experiments.catalogs.files import open_text
 from experiments.catalogs.pe_priors import LVK_COSMOLOGY, PePrior, StoredPrior, cosmology_in
 from experiments.catalogs.plain import WEIGHT_NAMES, weight_column
-from experiments.catalogs.sheets import TIME_NAMES, Sheet, member, text_of
 from experiments.errors import InputError
 
 #: The analyses that the LVK's population papers use, in order of preference.
@@ -33,7 +33,7 @@ class Analysis:
     """The samples under one label, and what the file says of their prior."""
 
     label: str
-    sheet: Sheet
+    sheet: FileTable
     prior: StoredPrior
 
     def __post_init__(self) -> None:
@@ -119,10 +119,10 @@ def analysis_in_hdf5(file: h5py.File, name: str, labels: Sequence[str], strict: 
         if isinstance(stored := member(file, "priors"), h5py.Dataset):
             priors = text_of(np.ravel(stored[()])[0])
         resampled = f"meta_data/{_RESAMPLED}" in file
-        return _bilby(Sheet.of_hdf5(file["posterior"]), _parsed(priors), resampled)
+        return _bilby(FileTable.of_hdf5(file["posterior"]), _parsed(priors), resampled)
     if gwtc1 := _gwtc1_tables(file):
         label = _chosen(list(gwtc1), labels, strict)
-        return Analysis(label, Sheet.of_hdf5(gwtc1[label]), _EUCLIDEAN)
+        return Analysis(label, FileTable.of_hdf5(gwtc1[label]), _EUCLIDEAN)
     tables = _pesummary_groups(file)
     # The wanted analysis may be the one whose link is broken.
     for label in labels:
@@ -137,9 +137,9 @@ def analysis_in_hdf5(file: h5py.File, name: str, labels: Sequence[str], strict: 
         )
     if isinstance(table := member(group, key), h5py.Group) and "parameter_names" in table:
         names = map(text_of, table["parameter_names"][()])
-        sheet = Sheet.of_arrays(dict(zip(names, table["samples"][()].T, strict=False)))
+        sheet = FileTable.of_arrays(dict(zip(names, table["samples"][()].T, strict=False)))
     else:
-        sheet = Sheet.of_hdf5(table)
+        sheet = FileTable.of_hdf5(table)
     analysis = Analysis(label, sheet, StoredPrior())
     return replace(analysis, prior=_release_prior(file, name.lower(), analysis, list(tables)))
 
@@ -152,7 +152,7 @@ def analysis_in_json(path: Path) -> Analysis:
     if not isinstance(posterior, dict) or not isinstance(posterior.get("content"), dict):
         raise InputError("it is JSON, but not a bilby result with a posterior")
     resampled = _RESAMPLED in (result.get("meta_data") or {})
-    return _bilby(Sheet.of_arrays(posterior["content"]), result.get("priors") or {}, resampled)
+    return _bilby(FileTable.of_arrays(posterior["content"]), result.get("priors") or {}, resampled)
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -163,7 +163,7 @@ def _parsed(text: str) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _bilby(sheet: Sheet, priors: Mapping[str, Any], resampled: bool) -> Analysis:
+def _bilby(sheet: FileTable, priors: Mapping[str, Any], resampled: bool) -> Analysis:
     def described(prior: Any) -> str:
         if not isinstance(prior, dict):
             return str(prior)
@@ -175,7 +175,7 @@ def _bilby(sheet: Sheet, priors: Mapping[str, Any], resampled: bool) -> Analysis
     return Analysis("bilby", sheet, _stored({k: described(v) for k, v in priors.items()}, sheet))
 
 
-def _stored(texts: dict[str, str], sheet: Sheet) -> StoredPrior:
+def _stored(texts: dict[str, str], sheet: FileTable) -> StoredPrior:
     # A run that marginalises over the distance stores it as fixed, and draws it afterwards.
     if re.match(r"[\w.]*DeltaFunction|[\d.]+$", texts.get("luminosity_distance", "")):
         distances = sheet.numbers_or_nan(*_DISTANCE_NAMES)
@@ -211,7 +211,7 @@ def _release_prior(
         gap = "a file that was reweighted in distance keeps the text of its first prior"
         return StoredPrior(gaps=(f"{gap}, and its name has neither _cosmo nor nocosmo",))
     if isinstance(stored := file.get(f"{label}/priors/analytic"), h5py.Group) and len(stored):
-        priors = Sheet.of_hdf5(stored)
+        priors = FileTable.of_hdf5(stored)
         return _stored({key: "".join(priors.words(key)) for key in priors.columns}, analysis.sheet)
     if label.startswith("C00:"):
         return _comoving(file, label)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from experiments.catalogs.sheets import MASS_NAMES, Sheet
+from experiments.catalogs.file_tables import MASS_NAMES, FileTable
 from experiments.catalogs.variables import EFFECTIVE_SPINS, SPINS
 from experiments.errors import InputError
 
@@ -45,7 +45,7 @@ PLAIN_NAMES = (
 
 
 def plain_columns(
-    sheet: Sheet, columns: Sequence[str], dims: Sequence[str]
+    sheet: FileTable, columns: Sequence[str], dims: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """What is needed for the `columns`, with `prior` and any `weight`.
 
@@ -86,7 +86,7 @@ def _detector_frame(evidence: str) -> InputError:
     )
 
 
-def _check_frame(sheet: Sheet, arrays: dict[str, np.ndarray]) -> None:
+def _check_frame(sheet: FileTable, arrays: dict[str, np.ndarray]) -> None:
     """Refuse a mass_1 that the table's other masses show to be in the detector frame."""
     present = [name for name in _FRAME_NAMES if name in sheet.columns and name not in MASS_NAMES]
     if not present or not {"mass_1", "mass_ratio", "redshift"} <= arrays.keys():
@@ -104,7 +104,7 @@ def _check_frame(sheet: Sheet, arrays: dict[str, np.ndarray]) -> None:
             raise _detector_frame(f"mass_1 is the redshifted mass that {name} implies")
 
 
-def weight_column(sheet: Sheet) -> dict[str, np.ndarray]:
+def weight_column(sheet: FileTable) -> dict[str, np.ndarray]:
     """The `weight`, if there is one."""
     names = [name for name in WEIGHT_NAMES if name in sheet.columns]
     if len(names) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from experiments.catalogs.columns import column_attrs
+from experiments.catalogs.source_parameters import column_attrs
 from experiments.errors import InputError
 
 Rule = tuple[str, Callable[[np.ndarray], np.ndarray]]

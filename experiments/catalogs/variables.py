@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.columns import column_attrs
+from experiments.catalogs.source_parameters import column_attrs
 
 SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 EFFECTIVE_SPINS = ("chi_eff", "chi_p")

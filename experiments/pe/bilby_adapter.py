@@ -11,8 +11,8 @@ from experiments.pe.event import PARAMETERS, Event
 from experiments.pe.posterior import MOST_SAMPLES, EventPosterior
 from experiments.pe.priors import TIME_REACH, EventPriors
 from experiments.sampling import Checkpoint, DynestySampler
-from experiments.sampling.nested import check_nested_settings, quiet_bilby
-from experiments.sampling.nested_checks import nested_problems
+from experiments.sampling.nested.checks import nested_problems
+from experiments.sampling.nested.dynesty_sampler import check_nested_settings, quiet_bilby
 from experiments.sampling.weights import resample, thin
 from experiments.simulation.sources import PERIODS
 

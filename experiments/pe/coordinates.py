@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from experiments.models.components.base import Samples
 from experiments.pe.event import Event
 from experiments.pe.priors import EventPriors
-from experiments.population.components.base import Samples
 from experiments.simulation.waveforms import SOLAR_MASS_SECONDS, chirp_per_primary
 
 DIMENSIONS = 9

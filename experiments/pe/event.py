@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.simulation.network import Network
 from experiments.simulation.strain import Segment
 from experiments.simulation.waveforms import Waveform, chirp_per_primary, rows_of

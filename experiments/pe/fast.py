@@ -12,7 +12,7 @@ from experiments.pe.marginal import MarginalLikelihood
 from experiments.pe.posterior import MOST_SAMPLES, EventPosterior
 from experiments.pe.priors import EventPriors
 from experiments.sampling import AdaptiveSampler, Checkpoint, Evaluation
-from experiments.sampling.journal import CHECKPOINT_SECONDS, Journal
+from experiments.sampling.evaluation_cache import CHECKPOINT_SECONDS, EvaluationCache
 from experiments.sampling.weights import FEWEST_EFFECTIVE_SAMPLES, normalised
 
 _NODES, _LIGHT_CHIRP_MASS = 96, 12.0
@@ -70,7 +70,7 @@ class FastPe:
         light = event.reference["chirp_mass"] < _LIGHT_CHIRP_MASS
         heterodyne = Heterodyne.of(event, priors.time, _NODES * 2 ** (refinement + light))
         plain = _Target(Coordinates.of(event, priors), MarginalLikelihood(heterodyne, priors, rng))
-        target = Journal(plain, checkpoint, self.checkpoint_seconds)
+        target = EvaluationCache(plain, checkpoint, self.checkpoint_seconds)
 
         def run(wanted: float) -> EventPosterior:
             size = max(int(wanted), FEWEST_EFFECTIVE_SAMPLES)

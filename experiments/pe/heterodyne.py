@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, interpolate
 
+from experiments.models.components.base import Samples
 from experiments.pe.event import Event, EventFailedError, as_sources
-from experiments.population.components.base import Samples
 
 #: Arrival times in the table lie this close to its centre.
 TABLE_REACH = 0.2

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import i0e, logsumexp
 
+from experiments.models.components.base import Samples
 from experiments.pe.heterodyne import TABLE_REACH, Heterodyne, pattern_products, polarisation_powers
 from experiments.pe.priors import TIME_REACH, EventPriors
 from experiments.pe.sky import SkyProposal
-from experiments.population.components.base import Samples
 from experiments.sampling.weights import capped, resample
 from experiments.simulation.waveforms import rows_of
 

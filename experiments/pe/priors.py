@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 
 #: Half the width of the prior on the merger time.
 TIME_REACH = 0.1

@@ -1,6 +1,6 @@
 """Population models, their likelihood, and fits."""
 
-from experiments.population.components import (
+from experiments.models.components import (
     BetaSpins,
     BrokenPowerLawTwoPeaks,
     Component,
@@ -10,11 +10,11 @@ from experiments.population.components import (
     PowerLawRedshift,
     TiltMixture,
 )
+from experiments.models.model import Model
+from experiments.models.priors import Priors
 from experiments.population.cuts import EffectiveSamplesCut, VarianceCut
 from experiments.population.fit import FitSettings, fit_population
 from experiments.population.likelihood import Likelihood, combine
-from experiments.population.model import Model
-from experiments.population.priors import Priors
 
 __all__ = [
     "BetaSpins",

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from experiments.population.components.base import Samples, Values
+from experiments.models.components.base import Samples, Values
+from experiments.models.model import Model
 from experiments.population.likelihood import ln_sample_weights
-from experiments.population.model import Model
 
 # Injections end in a cliff if this many lie in the last twentieth of their range.
 _SHELL, _FEWEST_IN_SHELL = 0.05, 10

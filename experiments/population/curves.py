@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.columns import column_attrs
+from experiments.catalogs.source_parameters import column_attrs
 from experiments.labels import labelled
-from experiments.population.components.base import Values
-from experiments.population.marginals import marginal, rate_density, spacetime_volume
-from experiments.population.model import Model
+from experiments.models.components.base import Values
+from experiments.models.marginals import marginal, rate_density, spacetime_volume
+from experiments.models.model import Model
 
 QUANTILES = (0.05, 0.5, 0.95)
 # These fix a 5% quantile to 0.1% in probability, and more would take gigabytes.

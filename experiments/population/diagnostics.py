@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from experiments.limits import TIGHTER_CUT
+from experiments.models.marginals import spacetime_volume
+from experiments.models.priors import Priors
 from experiments.population.coverage import DRAWS, uncovered_detections
 from experiments.population.error_statistic import error_statistics
-from experiments.population.likelihood import Copies, Likelihood
-from experiments.population.marginals import spacetime_volume
-from experiments.population.priors import Priors
+from experiments.population.likelihood import Likelihood, Multiplicities
 from experiments.sampling import Posterior
 from experiments.sampling.weights import effective_size, normalised
 
@@ -25,7 +25,7 @@ def diagnose(
     likelihood: Likelihood,
     injections: xr.Dataset,
     started: float,
-    copies: Copies | None = None,
+    copies: Multiplicities | None = None,
 ) -> dict[str, Any]:
     """The variables of a fit's `diagnostics` node.
 

@@ -5,14 +5,14 @@ Only the part of the error in ln L that differs between posterior draws distorts
 
 import numpy as np
 
-from experiments.population.components.base import Values
-from experiments.population.likelihood import Copies, Likelihood
+from experiments.models.components.base import Values
+from experiments.population.likelihood import Likelihood, Multiplicities
 
 _DRAWS = 128
 
 
 def error_statistics(
-    likelihood: Likelihood, draws: Values, copies: Copies | None = None, count: int = _DRAWS
+    likelihood: Likelihood, draws: Values, copies: Multiplicities | None = None, count: int = _DRAWS
 ) -> dict[str, float]:
     """E and its three parts, in bits, from the first `count` of some shuffled draws.
 
@@ -20,7 +20,7 @@ def error_statistics(
     """
     points = {name: draws[name][:count] for name in likelihood.model.parameters}
     sums = likelihood.group_sums(points)
-    held = copies or Copies.once(likelihood.size, sums.injection_sums.shape[1])
+    held = copies or Multiplicities.once(likelihood.size, sums.injection_sums.shape[1])
     totals = sums.injection_sums @ held.injections
     event_overlaps, injection_overlaps = likelihood.overlaps(points, sums, totals)
     injection_squares = sums.injection_squares / totals[:, None] ** 2

@@ -12,16 +12,16 @@ import xarray as xr
 from experiments.catalogs.events import RECORDS
 from experiments.errors import InputError, require_at_least, require_at_most
 from experiments.labels import flat_values, labelled
-from experiments.population.components.base import Values
+from experiments.models.components.base import Values
+from experiments.models.model import Model
+from experiments.models.priors import Priors
 from experiments.population.curves import curve_draws, curve_node, labelled_curves
 from experiments.population.cuts import Cut, VarianceCut, margin
 from experiments.population.diagnostics import diagnose
 from experiments.population.glossary import fit_glossary
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Estimate, Likelihood
-from experiments.population.model import Model
 from experiments.population.predictive import DRAWS, predictive_node
-from experiments.population.priors import Priors
 from experiments.population.support import check_support
 from experiments.sampling import (
     AdaptiveSampler,

@@ -1,7 +1,7 @@
 """What the variables of a fit's result mean."""
 
 from experiments.labels import Glossary
-from experiments.population.model import Model
+from experiments.models.model import Model
 
 _GLOSSARY: Glossary = {
     "rate": ("merger rate density at z = 0", "Gpc-3 yr-1"),

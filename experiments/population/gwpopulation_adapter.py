@@ -11,11 +11,11 @@ import xarray as xr
 
 from experiments.catalogs.cosmology import astropy_cosmology
 from experiments.errors import InputError
-from experiments.population import components
-from experiments.population.components.base import Values
-from experiments.population.gwpopulation_backend import jax_gwpopulation
+from experiments.models import components
+from experiments.models.components.base import Values
+from experiments.models.gwpopulation_backend import jax_gwpopulation
+from experiments.models.model import Model
 from experiments.population.likelihood import CatalogSize, Estimate, ln_sample_weights
-from experiments.population.model import Model
 
 _SMOOTHED = ("BrokenPowerLaw", "BrokenPowerLawPeak", "MultiPeak")
 

@@ -10,9 +10,9 @@ import numpy as np
 import xarray as xr
 
 from experiments.catalogs.events import require_measured
-from experiments.population.components.base import Values
-from experiments.population.marginals import spacetime_volume
-from experiments.population.model import Model
+from experiments.models.components.base import Values
+from experiments.models.marginals import spacetime_volume
+from experiments.models.model import Model
 from experiments.population.sums import GroupedSamples, batch_constants, default_blocking
 
 # A scaled sum of squares below these may have lost terms to underflow.
@@ -80,7 +80,7 @@ class CatalogSize:
 
 
 @dataclass(frozen=True)
-class Copies:
+class Multiplicities:
     """How often a catalog holds each event and each group of injections, and its counts."""
 
     events: np.ndarray
@@ -88,7 +88,7 @@ class Copies:
     size: CatalogSize
 
     @classmethod
-    def once(cls, size: CatalogSize, groups: int) -> "Copies":
+    def once(cls, size: CatalogSize, groups: int) -> "Multiplicities":
         """The catalog as observed."""
         return cls(np.ones(size.sample_counts.size, int), np.ones(groups, int), size)
 
@@ -96,23 +96,25 @@ class Copies:
 def combine(
     sums: GroupSums,
     size: CatalogSize,
-    event_copies: np.ndarray | None = None,
-    injection_copies: np.ndarray | None = None,
+    event_multiplicities: np.ndarray | None = None,
+    injection_multiplicities: np.ndarray | None = None,
 ) -> Estimate:
     """The likelihood of the catalog that holds each group as often as `*_copies` says (once)."""
-    if event_copies is None:
-        event_copies = np.ones(size.sample_counts.size)
-    if injection_copies is None:
-        injection_copies = np.ones(sums.injection_sums.shape[1])
-    used = event_copies > 0
-    copies, event_count = event_copies[used].astype(float), event_copies.sum()
+    if event_multiplicities is None:
+        event_multiplicities = np.ones(size.sample_counts.size)
+    if injection_multiplicities is None:
+        injection_multiplicities = np.ones(sums.injection_sums.shape[1])
+    used = event_multiplicities > 0
+    copies, event_count = event_multiplicities[used].astype(float), event_multiplicities.sum()
     inverse_effective = sums.event_inverse_effective[:, used].astype(float)
     # In the sums' own precision, since converting them would cost more than the product.
-    injection_copies = injection_copies.astype(sums.injection_sums.dtype)
-    total = (sums.injection_sums @ injection_copies).astype(float)
+    injection_multiplicities = injection_multiplicities.astype(sums.injection_sums.dtype)
+    total = (sums.injection_sums @ injection_multiplicities).astype(float)
     efficiency = total / size.total_generated
     with np.errstate(divide="ignore", invalid="ignore"):
-        effective = np.where(total > 0, total**2 / (sums.injection_squares @ injection_copies), 0)
+        effective = np.where(
+            total > 0, total**2 / (sums.injection_squares @ injection_multiplicities), 0
+        )
         ln_likelihood = sums.ln_event_means[:, used] @ copies - event_count * np.log(efficiency)
         return Estimate(
             ln_likelihood=np.where(total > 0, ln_likelihood, -np.inf),
@@ -125,12 +127,20 @@ def combine(
 
 
 def shared_variance(
-    sums: GroupSums, size: CatalogSize, event_copies: np.ndarray, injection_copies: np.ndarray
+    sums: GroupSums,
+    size: CatalogSize,
+    event_multiplicities: np.ndarray,
+    injection_multiplicities: np.ndarray,
 ) -> np.ndarray:
     """The variance of ln L, given that the copies of a group repeat one Monte Carlo error."""
-    repeated = replace(sums, injection_squares=sums.injection_squares * injection_copies)
-    selection = combine(repeated, size, event_copies, injection_copies).variance_selection
-    return selection + combine(sums, size, event_copies**2, injection_copies).variance_events
+    repeated = replace(sums, injection_squares=sums.injection_squares * injection_multiplicities)
+    selection = combine(
+        repeated, size, event_multiplicities, injection_multiplicities
+    ).variance_selection
+    return (
+        selection
+        + combine(sums, size, event_multiplicities**2, injection_multiplicities).variance_events
+    )
 
 
 def ln_sample_weights(table: xr.Dataset) -> np.ndarray:

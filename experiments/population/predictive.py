@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.columns import column_attrs
-from experiments.population.components.base import Values
+from experiments.catalogs.source_parameters import column_attrs
+from experiments.models.components.base import Values
+from experiments.models.model import Model
 from experiments.population.likelihood import ln_sample_weights
-from experiments.population.model import Model
 
 #: The first of a fit's draws for which catalogs are drawn.
 DRAWS = 200

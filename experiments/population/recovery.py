@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from experiments.labels import Glossary, flat_values, labelled, stacked
+from experiments.models.model import Model
 from experiments.population.cuts import Cut
 from experiments.population.likelihood import Likelihood
-from experiments.population.model import Model
 
 #: A P-P test passes where both of its p-values are above this.
 LEAST_P_VALUE = 0.01

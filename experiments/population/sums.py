@@ -13,8 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from experiments.population.components.base import Samples, Values
-from experiments.population.model import Model
+from experiments.models.components.base import Samples, Values
+from experiments.models.model import Model
+from experiments.models.precision import cast_floats
 
 _TILE = 32
 # Each group's largest fixed weight is scaled to exp(18). Densities are mostly far below 1, so
@@ -180,11 +181,6 @@ def _to_blocks(values: np.ndarray, blocking: Blocking, fill: float | None = None
     padded = np.full(blocking.blocks * blocking.block, values[-1] if fill is None else fill, dtype)
     padded[: values.size] = values
     return jax.device_put(padded.reshape(blocking.blocks, blocking.block))
-
-
-def cast_floats(tree: Any, dtype: Any) -> Any:
-    """A tree of arrays with its floats in another precision."""
-    return jax.tree.map(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x, tree)
 
 
 def batch_constants(model: Model, points: Values, dtype: type) -> list[Values]:

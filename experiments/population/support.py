@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 
 from experiments.errors import InputError
+from experiments.models.priors import Priors
 from experiments.population.likelihood import Likelihood
-from experiments.population.priors import Priors
 
 _ROUNDS, _POINTS, _CANDIDATES = 16, 64, 2**14
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.labels import text_of
-from experiments.limits import MAX_ERROR, MOST_UNCOVERED, NOTABLE_BITE
+from experiments.limits import MAX_ERROR, MOST_UNCOVERED, NOTABLE_SHARE_AT_CUT
 from experiments.reports.cells import ResultCell
 
 _MOST_NAMED, _MOST_CELLS = 8, 3
@@ -88,7 +88,7 @@ def _plain(text: str) -> _Caveat:
 def _of_fits(fits: xr.Dataset, remedy: str) -> Iterator[_Caveat]:
     if "cut_edge_fraction" in fits:
         shares = fits["cut_edge_fraction"]
-        if where := _where(shares > NOTABLE_BITE):
+        if where := _where(shares > NOTABLE_SHARE_AT_CUT):
             text = (
                 f"The Monte Carlo cut shapes {where}: one 10% tighter would remove "
                 f"{_largest(shares, '.0%')} of it. {remedy}, or try cut=variance with a higher "

@@ -41,4 +41,4 @@ def _drawings(tree: xr.DataTree, options: Options) -> Iterator[Drawing]:
     for variable, module in _PAINTERS.items():
         node, name = variable.split("/")
         if own := [c for c in cells if node in c.tree.children and name in c.tree[node].data_vars]:
-            yield from import_module(f"{__package__}.{module}").draw(own, options)
+            yield from import_module(f"experiments.studies.{module}.figures").draw(own, options)

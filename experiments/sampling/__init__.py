@@ -1,7 +1,7 @@
 """Samplers of likelihoods on the unit cube. They know no physics."""
 
-from experiments.sampling.adaptive import AdaptiveSampler
-from experiments.sampling.nested import DynestySampler
+from experiments.sampling.importance.adaptive import AdaptiveSampler
+from experiments.sampling.nested.dynesty_sampler import DynestySampler
 from experiments.sampling.target import (
     Checkpoint,
     Evaluation,

@@ -12,7 +12,7 @@ import numpy as np
 
 from experiments.catalogs.cosmology import Z_TOP, Cosmology
 from experiments.errors import InputError
-from experiments.population.components.shapes import draw_truncated_normal
+from experiments.models.components.shapes import draw_truncated_normal
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.sources import INTRINSIC, PERIODS, pe_prior
 from experiments.simulation.waveforms import chirp_per_primary, detector_frame_chirp_mass

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.simulation.waveforms import Waveform, detector_frame_masses
 
 # Their amplitude falls away from face-on in a known way. Any other gets no credit for inclination.

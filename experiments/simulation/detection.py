@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from experiments.errors import InputError, require_at_least, require_at_most
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.seeding import stream
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.sources import Population

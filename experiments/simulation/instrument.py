@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.simulation.ceiling import Ceiling
 from experiments.simulation.network import Network
 from experiments.simulation.optimal_snr import coarse_snrs, segment_snrs

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.errors import InputError
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 
 #: The spacing of stored spectra, which is that of the shortest signal segment.
 FREQUENCY_STEP = 1 / 16

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.simulation.network import FREQUENCY_STEP, Network, band
 from experiments.simulation.waveforms import (
     SOLAR_MASS_SECONDS,

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.labels import labelled
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.simulation.sources import Population
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from experiments.catalogs.cosmology import Cosmology, cosmology_named
 from experiments.catalogs.injections import YEAR_SECONDS
 from experiments.errors import InputError
+from experiments.models.marginals import spacetime_volume
 from experiments.population import Model
-from experiments.population.marginals import spacetime_volume
 from experiments.simulation.network import START_TIME
 from experiments.simulation.waveforms import chirp_per_primary
 

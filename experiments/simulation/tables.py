@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from experiments import labels
-from experiments.catalogs.columns import column_attrs
+from experiments.catalogs.source_parameters import column_attrs
 from experiments.errors import InputError
 from experiments.simulation.detection import COUNTS, Campaign
 from experiments.simulation.instrument import Instrument

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import InputError, require_at_least, require_at_most
-from experiments.population.components.base import Samples
+from experiments.models.components.base import Samples
 from experiments.simulation.network import band
 
 SOLAR_MASS_SECONDS = 4.925490947641267e-06

@@ -8,8 +8,8 @@ import xarray as xr
 from experiments.catalogs import catalog_from_node
 from experiments.config import Config
 from experiments.population import Model
-from experiments.studies.file_plan import FilePlan
-from experiments.studies.simulation_plan import SimulationPlan
+from experiments.studies.common.files.plan import FilePlan
+from experiments.studies.common.mocks.plan import SimulationPlan
 from orchestrator import Runner, Task
 
 #: What the task of the events, or of the injections, returns.
@@ -49,6 +49,11 @@ def as_tables(
     if isinstance(events, xr.DataTree):
         events = catalog_from_node(events["events"].to_dataset(), columns)
     return events, table
+
+
+def tables_for(model: Model, events: Source, injections: Source) -> tuple[xr.Dataset, xr.Dataset]:
+    """The event catalog and the injection set, as a model's likelihood needs them."""
+    return as_tables(model.columns, events, injections)
 
 
 def _injection_table(events: Source, injections: Source) -> xr.Dataset:

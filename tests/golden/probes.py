@@ -8,13 +8,13 @@ import jax
 import numpy as np
 import xarray as xr
 
+from experiments.models.components import COMPONENTS
 from experiments.pe.bilby_adapter import bilby_likelihood
 from experiments.pe.event import PARAMETERS
 from experiments.population import Model
-from experiments.population.components import COMPONENTS
 from experiments.simulation.instrument import Instrument
-from experiments.studies.fit import FIT
-from experiments.studies.simulating import STRAIN_PE
+from experiments.studies.common.mocks.tasks import STRAIN_PE
+from experiments.studies.fit.study import FIT
 from orchestrator import Task
 from orchestrator.gather import GATHER, _Gather
 from tests.pe import draw_source, event_of

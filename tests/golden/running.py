@@ -19,9 +19,9 @@ import xarray as xr
 from hydra import compose, initialize_config_dir
 from threadpoolctl import threadpool_limits
 
-from experiments.jobs import _typed
+from experiments.commands.jobs import _typed
 from experiments.seeding import stream
-from experiments.studies import load_study
+from experiments.studies.loading import load_study
 from orchestrator import Done, Task, TaskType
 from orchestrator.keys import canonical, content_key, input_files
 from storage import Appended, Sweep
@@ -119,9 +119,11 @@ class Runs:
     def _output(self, task: Task) -> Any:
         if task.key not in self._outputs:
             inputs = [self._output(each).copy(deep=False) for each in task.inputs]
-            options = {"checkpoint": None} if task.type.resumable else {}
+            positional, named = task.input_names.arrange(inputs)
+            if task.type.resumable:
+                named["checkpoint"] = None
             draws = self._draws
-            output = task.type.function(task.config, *inputs, **options)
+            output = task.type.function(task.config, *positional, **named)
             self._outputs[task.key] = self._in_memory(output, task.key)
             self._tasks.setdefault(task.key, (self._case, task))
             if self._draws > draws or any(each.key in self._sampled for each in task.inputs):

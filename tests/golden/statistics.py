@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import logsumexp, ndtr, softmax
 
-from experiments.population.shared_pool import unpack_batch
+from experiments.population.resampling.shared_pool import unpack_batch
 
 # These tell how a sampler went, or on what, and jump about from one path to the next.
 _ONLY_PRESENT = {

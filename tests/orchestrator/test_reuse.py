@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from experiments import command
+from experiments.commands import run as command
+from experiments.commands.jobs import Job
 from experiments.config import Config
 from experiments.errors import InputError
-from experiments.jobs import Job
 from orchestrator import TaskType, dispatch, libraries
 from orchestrator.worker import Worker
 from storage import Store, StoreError, list_runs, open_results
@@ -57,7 +57,9 @@ class Commands:
 
     async def _run_here(self, task, key, inputs, running):
         self.before_task()
-        outcome = Worker(self.store, {}, "cpu").run(task.type, key, task.config, inputs)
+        outcome = Worker(self.store, {}, "cpu").run(
+            task.type, key, task.config, inputs, task.input_names
+        )
         if hasattr(outcome, "scalars"):
             self.computed.append(task.type.name)
         return outcome

@@ -12,17 +12,22 @@ from scipy.special import ndtr
 
 from experiments.errors import InputError
 from experiments.labels import flat_values, text_of
-from experiments.population.likelihood import Copies, Likelihood
-from experiments.population.shared_pool import Inference, SummingTarget, pack_pool, unpack_pool
+from experiments.population.likelihood import Likelihood, Multiplicities
+from experiments.population.resampling.shared_pool import (
+    Inference,
+    SummingTarget,
+    pack_pool,
+    unpack_pool,
+)
 from experiments.sampling import Checkpoint, Evaluation, Posterior, Target
-from experiments.sampling.journal import Journal
-from experiments.sampling.refine import Refiner
-from experiments.sampling.survey import close_in, wide_weights
+from experiments.sampling.evaluation_cache import EvaluationCache
+from experiments.sampling.importance.pilot_run import close_in, wide_weights
+from experiments.sampling.importance.refine import Refiner
 from experiments.sampling.target import allowed_fraction
 from experiments.seeding import stream
 
 
-def survey_rung(
+def run_stage_pilot(
     inference: Inference,
     levels: tuple[float, ...],
     tables: tuple[xr.Dataset, xr.Dataset],
@@ -37,10 +42,12 @@ def survey_rung(
     groups = np.searchsorted(levels, loudness[1]) - 1
     likelihood = Likelihood(inference.model, *tables, groups, len(levels))
     catalogs = [
-        Copies(1 * (loudness[0] > level), 1 * (np.arange(len(levels)) >= index), likelihood.size)
+        Multiplicities(
+            1 * (loudness[0] > level), 1 * (np.arange(len(levels)) >= index), likelihood.size
+        )
         for index, level in enumerate(levels)
     ]
-    target = Journal(SummingTarget(inference, likelihood, catalogs[0]), checkpoint)
+    target = EvaluationCache(SummingTarget(inference, likelihood, catalogs[0]), checkpoint)
     members = [partial(inference.evaluation, copies) for copies in catalogs]
     rng = stream(inference.seed, "descent", loudness[0].size)
     pool = close_in(target, members, *_start(inference, wider), rng)
@@ -60,7 +67,7 @@ def _start(inference: Inference, wider: xr.Dataset | xr.DataTree) -> tuple[np.nd
 
 
 @dataclass(frozen=True, eq=False)
-class FromSurvey:
+class FromPilotRun:
     """A sampler for the catalog that was one `member` of a survey."""
 
     refiner: Refiner
@@ -74,4 +81,4 @@ class FromSurvey:
         pool, fraction = unpack_pool(self.surveyed)
         ln_likelihood, margin = self.surveyed["views"].values[self.member]
         own = pool.seen_as(Evaluation(ln_likelihood, margin, {}))
-        return self.refiner.sample(Journal(target, checkpoint), own, fraction, rng)
+        return self.refiner.sample(EvaluationCache(target, checkpoint), own, fraction, rng)

@@ -8,9 +8,9 @@ import numpy as np
 
 from experiments.errors import InputError
 from experiments.grids import bin_edges
-from experiments.population.components.base import Values
-from experiments.population.marginals import marginal
-from experiments.population.model import Model
+from experiments.models.components.base import Values
+from experiments.models.marginals import marginal
+from experiments.models.model import Model
 
 _NODES, _MOST_RANGES = 256, 12
 _PAPERS: Any = [

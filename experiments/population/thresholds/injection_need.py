@@ -9,9 +9,9 @@ import xarray as xr
 
 from experiments.errors import InputError
 from experiments.labels import Glossary, labelled
-from experiments.population.components.base import Values
+from experiments.models.components.base import Values
+from experiments.models.model import Model
 from experiments.population.likelihood import ln_sample_weights
-from experiments.population.model import Model
 from experiments.population.thresholds.selection import Thresholds
 from experiments.seeding import stream
 

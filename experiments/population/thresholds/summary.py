@@ -9,10 +9,10 @@ import xarray as xr
 
 from experiments.errors import InputError
 from experiments.labels import Glossary, flat_values, labelled, stacked, text_of
-from experiments.limits import NOTABLE_BITE, TIGHTER_CUT
+from experiments.limits import NOTABLE_SHARE_AT_CUT, TIGHTER_CUT
+from experiments.models.priors import Priors
 from experiments.population.curves import DENSITY_CURVES, QUANTILES
 from experiments.population.cuts import Cut, VarianceCut
-from experiments.population.priors import Priors
 from experiments.population.recovery import joint_credible_level
 from experiments.population.thresholds.selection import Thresholds
 from experiments.population.thresholds.views import View
@@ -145,7 +145,7 @@ class ThresholdSummary:
         )
         variances = np.quantile(events + selection, QUANTILES, axis=1).T
         acceptable = fits["converged"] & (fits["error_statistic"] <= self.max_error)
-        acceptable &= fits["cut_edge_fraction"] <= NOTABLE_BITE
+        acceptable &= fits["cut_edge_fraction"] <= NOTABLE_SHARE_AT_CUT
         # Each load must come down to 1, and each of its two parts falls as one over its samples.
         parts = np.array([fits["error_events"], fits["error_selection"]])
         loads = [
@@ -153,7 +153,7 @@ class ThresholdSummary:
         ]
         if isinstance(self.cut, VarianceCut):
             parts = np.array([events.mean(axis=1), selection.mean(axis=1)])
-            top = np.quantile(events + selection, 1 - NOTABLE_BITE, axis=1)
+            top = np.quantile(events + selection, 1 - NOTABLE_SHARE_AT_CUT, axis=1)
             loads.append(parts / parts.sum(0) * top / (TIGHTER_CUT * self.cut.max_variance))
         of_samples, of_injections = np.swapaxes(loads, 0, 1)
         with np.errstate(divide="ignore"):

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from experiments.labels import Glossary, flat_values, labelled
-from experiments.population.components.base import Values
+from experiments.models.components.base import Values
+from experiments.models.model import Model
 from experiments.population.curves import DENSITY_CURVES, curve_node
 from experiments.population.likelihood import Likelihood
-from experiments.population.model import Model
 from experiments.population.thresholds.fractions import Ranges
 
 _STRIDES, _DRAWS = (27, 9, 3, 1), 256

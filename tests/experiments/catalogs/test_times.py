@@ -13,7 +13,7 @@ from experiments.catalogs.injections import open_injections
 from experiments.catalogs.names import PERIODS
 from experiments.catalogs.timeline import DAY_SECONDS, Timeline
 from experiments.errors import InputError
-from experiments.population.resampling import Segmentation, segment_catalog
+from experiments.population.resampling.realizations import Segmentation, segment_catalog
 from tests.support import MODEL, injection_arrays, write_hdf5
 
 START = 1.2e9

@@ -21,7 +21,7 @@ from experiments.pe.marginal import MarginalLikelihood
 from experiments.pe.posterior import EventPosterior
 from experiments.pe.priors import EventPriors
 from experiments.sampling.weights import thin
-from experiments.studies.simulating import STRAIN_PE
+from experiments.studies.common.mocks.tasks import STRAIN_PE
 from tests.pe import FIXED_PRIORS, draw_source, event_of, is_uniform
 from tests.simulated import bilby_waveforms
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import integrate
 
+from experiments.models.marginals import marginal
 from experiments.population.curves import CURVES, curve_grids, quantile_curves
-from experiments.population.marginals import marginal
 from tests.support import GWTC4, MODEL, TRUTH, prior_point
 
 

@@ -13,14 +13,18 @@ from scipy import stats
 from experiments.errors import InputError
 from experiments.population import FitSettings, Likelihood, Priors, VarianceCut, combine
 from experiments.population import fit_population as fit
-from experiments.population.catalog_variance import VarianceSummary, summarise_refits
 from experiments.population.likelihood import CatalogSize, shared_variance
-from experiments.population.peaks import PeakSearch
-from experiments.population.refit import Refit, refit_catalog
-from experiments.population.resampling import Realization, Segmentation, segment_catalog
-from experiments.population.shared_pool import Inference, draw_common, survey_catalogs
+from experiments.population.resampling.catalog_variance import VarianceSummary, summarise_refits
+from experiments.population.resampling.peaks import PeakSearch
+from experiments.population.resampling.realizations import (
+    Realization,
+    Segmentation,
+    segment_catalog,
+)
+from experiments.population.resampling.refit import Refit, refit_catalog
+from experiments.population.resampling.shared_pool import Inference, draw_common, run_pilot
 from experiments.sampling import AdaptiveSampler
-from experiments.sampling.refine import Refiner
+from experiments.sampling.importance.refine import Refiner
 from tests.support import MODEL, TRUTH, by_quadrature, duplicated, only_free, prior_points, timed
 
 SEGMENTS = 8
@@ -43,7 +47,7 @@ def original(data):
 
 @pytest.fixture(scope="module")
 def surveyed(data, original):
-    return survey_catalogs(INFERENCE, *data, original)
+    return run_pilot(INFERENCE, *data, original)
 
 
 def refit(data, surveyed, index, method="bootstrap", *common):
@@ -129,7 +133,7 @@ def test_a_refit_is_checked_for_railing_and_for_the_range_of_the_injections(data
     guide = xr.DataTree.from_dict(
         {"posterior": xr.Dataset({k: ("draw", v) for k, v in start.items()})}
     )
-    shared = survey_catalogs(inference, *cropped, guide)
+    shared = run_pilot(inference, *cropped, guide)
     refit = Refit(inference, Realization("bootstrap", 0), Refiner(), 1000)
     result = refit_catalog(refit, *cropped, shared)
     assert result.attrs["railing"] == "alpha (upper)"
@@ -145,7 +149,7 @@ def test_a_second_realization_compiles_nothing(small_catalog, data, caplog):
     guide = xr.DataTree.from_dict(
         {"posterior": xr.Dataset({k: ("draw", v) for k, v in start.items()})}
     )
-    shared = survey_catalogs(inference, *data, guide)
+    shared = run_pilot(inference, *data, guide)
     counts = []
     for index in range(3):
         caplog.clear()

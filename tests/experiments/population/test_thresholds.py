@@ -12,7 +12,7 @@ from scipy import stats
 from experiments.errors import InputError
 from experiments.population import Likelihood, Priors
 from experiments.population.error_statistic import error_statistics
-from experiments.population.likelihood import Copies
+from experiments.population.likelihood import Multiplicities
 from experiments.population.recovery import joint_credible_level, pp_p_values
 from experiments.population.thresholds.fractions import Ranges
 from experiments.population.thresholds.injection_need import fewest, worst_variance
@@ -56,7 +56,7 @@ def test_the_error_statistic_equals_population_errors(small_catalog, draws):
 def test_copies_count_as_rows_or_share_their_error(small_catalog, draws):
     groups = np.arange(small_catalog[1]["prior"].size) % 3
     likelihood = Likelihood(MODEL, *small_catalog, groups)
-    copies = Copies(np.arange(12) % 3, np.array([2, 0, 1]), likelihood.size)
+    copies = Multiplicities(np.arange(12) % 3, np.array([2, 0, 1]), likelihood.size)
     segments = {"injection_segment": xr.DataArray(groups)}
     rows = Likelihood(MODEL, *duplicated(*small_catalog, segments, copies))
     ours = error_statistics(likelihood, draws, copies)
@@ -66,7 +66,7 @@ def test_copies_count_as_rows_or_share_their_error(small_catalog, draws):
     # Twice the same events and injections repeat one error, of four times the variance.
     once = error_statistics(likelihood, draws)
     twice = error_statistics(
-        likelihood, draws, Copies(np.full(12, 2), np.full(3, 2), likelihood.size)
+        likelihood, draws, Multiplicities(np.full(12, 2), np.full(3, 2), likelihood.size)
     )
     precision = once["error_events"] + once["error_selection"]
     assert twice["error_statistic_shared"] == pytest.approx(4 * precision, rel=0.05)

@@ -10,7 +10,7 @@ from experiments.errors import InputError
 from experiments.pe.bilby_adapter import BilbyPe
 from experiments.pe.fast import FastPe
 from experiments.sampling import AdaptiveSampler, DynestySampler, Evaluation, NoSupportError
-from experiments.sampling.nested_checks import NestedRun, nested_problems
+from experiments.sampling.nested.checks import NestedRun, nested_problems
 from experiments.sampling.weights import capped, effective_size, normalised, pareto_k, resample
 
 

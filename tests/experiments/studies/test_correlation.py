@@ -6,8 +6,9 @@ import pytest
 from scipy import integrate, special
 
 import storage
-from experiments.config import Config, CorrelationConfig
-from experiments.studies.correlation import plan
+from experiments.config import Config
+from experiments.studies.correlation.settings import CorrelationConfig
+from experiments.studies.correlation.study import plan
 from tests.support import run_command
 
 

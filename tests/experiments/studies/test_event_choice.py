@@ -9,12 +9,12 @@ import pytest
 import xarray as xr
 
 from experiments.catalogs import read_events, read_injections
-from experiments.config import DataConfig
+from experiments.config.data import DataConfig
 from experiments.errors import InputError
 from experiments.population import Likelihood
 from experiments.population.thresholds.selection import Thresholds
-from experiments.studies import thresholding
-from experiments.studies.file_plan import FilePlan
+from experiments.studies.common.files.plan import FilePlan
+from experiments.studies.threshold import tasks as thresholding
 from tests import official
 from tests.experiments.studies.test_file_plan import add_event, computed
 from tests.support import MODEL, write_hdf5

@@ -8,10 +8,10 @@ import pytest
 from omegaconf import OmegaConf
 
 from experiments.catalogs import read_events
-from experiments.config import DataConfig
+from experiments.config.data import DataConfig
 from experiments.errors import InputError
 from experiments.population import Likelihood
-from experiments.studies.file_plan import FilePlan
+from experiments.studies.common.files.plan import FilePlan
 from tests import official
 from tests.support import MODEL, ROOT, TRUTH, write_hdf5
 

@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.config import Config, InjectionsConfig, PeConfig
+from experiments.config import Config
+from experiments.config.sampling import PeConfig
+from experiments.config.simulation import InjectionsConfig
 from experiments.errors import InputError
 from experiments.population import EffectiveSamplesCut, Likelihood, VarianceCut
 from experiments.population.recovery import error_at_truth
-from experiments.studies.mock_sizes import passing_data
+from experiments.studies.common.mocks.sizes import passing_data
 from tests.support import MODEL, TRUTH
 
 

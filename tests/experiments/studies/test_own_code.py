@@ -11,10 +11,12 @@ import textwrap
 import numpy as np
 import pytest
 
-from experiments.config import Config, ModelConfig
+from experiments.config import Config
+from experiments.config.model import ModelConfig
 from experiments.errors import InputError
-from experiments.studies import fit, load_study
-from experiments.studies.models import build_model
+from experiments.studies.common.models import build_model
+from experiments.studies.fit import study as fit
+from experiments.studies.loading import load_study
 from orchestrator.keys import content_key
 from orchestrator.own_code import Importer, OwnCode, OwnCodeError
 
@@ -233,7 +235,7 @@ def test_any_kind_of_task_function_is_keyed_by_its_code_and_its_values(folder, f
 
 def test_a_built_in_task_is_shared_unless_its_config_holds_an_own_class(folder):
     study = """
-        from experiments.studies.fit import FIT
+        from experiments.studies.fit.study import FIT
         from helper import Sampler
 
         async def run(config, runner):

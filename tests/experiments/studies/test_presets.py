@@ -4,10 +4,10 @@ import pytest
 from hydra import compose, initialize_config_dir
 
 import experiments.__main__  # noqa: F401 (registers the schema)
+from experiments.commands.jobs import _typed
 from experiments.errors import InputError
-from experiments.jobs import _typed
-from experiments.studies.models import build_model, build_priors
-from experiments.studies.populations import build_population
+from experiments.studies.common.mocks.populations import build_population
+from experiments.studies.common.models import build_model, build_priors
 from tests.support import ROOT
 
 MASSES = "def ln_p(s, p): return -p['slope'] * s['mass_1'] + 0 * s['mass_ratio']"

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from experiments.commands.estimates import ESTIMATORS
 from experiments.config import Config
 from experiments.errors import InputError
 from experiments.simulation.detection import DetectionRule
 from experiments.simulation.waveforms import Waveform
-from experiments.studies.estimates import ESTIMATORS
-from experiments.studies.simulating import InstrumentSettings, Shard
-from experiments.studies.simulation_checks import check_simulation
+from experiments.studies.common.mocks.checks import check_simulation
+from experiments.studies.common.mocks.tasks import InstrumentSettings, Shard
 from orchestrator import InputFile
 from tests.simulated import campaign
 from tests.support import run_command

@@ -1,0 +1,1 @@
+"""The command line, and the commands that make no run: status, report, export and prune."""

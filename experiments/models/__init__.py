@@ -1,0 +1,1 @@
+"""Population models: components, their combinations, and priors on their parameters."""

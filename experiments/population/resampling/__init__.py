@@ -1,0 +1,1 @@
+"""Catalogs resampled in time, and their refits, as in arXiv:2603.00239."""

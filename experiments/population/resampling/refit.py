@@ -1,0 +1,185 @@
+"""The posterior of one resampled catalog, from the shared evaluations and as few others as do."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xarray as xr
+from scipy.special import gammaincinv, ndtr
+
+from experiments.errors import InputError
+from experiments.population.curves import quantile_curves
+from experiments.population.diagnostics import diagnose
+from experiments.population.likelihood import (
+    CatalogSize,
+    GroupSums,
+    Likelihood,
+    Multiplicities,
+    combine,
+    shared_variance,
+)
+from experiments.population.resampling.realizations import Realization
+from experiments.population.resampling.shared_pool import (
+    Inference,
+    SummingTarget,
+    unpack_batch,
+    unpack_pool,
+)
+from experiments.sampling import Checkpoint, NoSupportError, Posterior
+from experiments.sampling.evaluation_cache import EvaluationCache
+from experiments.sampling.importance.pool import Pool
+from experiments.sampling.importance.refine import Refiner
+from experiments.sampling.target import Fraction, take
+from experiments.sampling.weights import coupled_resample, effective_size, normalised
+from experiments.seeding import stream
+
+#: The diagnostics that are text, and so are attributes of a packed refit.
+TEXTS = ("problems", "railing", "uncovered_edge")
+
+
+@dataclass(frozen=True)
+class Refit:
+    """One realization, and how far to sample it."""
+
+    inference: Inference
+    realization: Realization
+    refiner: Refiner
+    draws: int
+
+
+def refit_catalog(
+    refit: Refit,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    segments: xr.Dataset,
+    surveyed: xr.Dataset,
+    common: xr.Dataset | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> xr.Dataset:
+    """Fit a realization. The result is packed into few arrays, whose rows the attributes name.
+
+    With `common` draws it also holds the shift of each posterior mean from the original's.
+    """
+    started, inference, realization = time.process_time(), refit.inference, refit.realization
+    whole = copies = realization.copies(segments, CatalogSize.of(events, injections))
+    if not copies.events.any():
+        raise InputError(f"realization {realization.index} holds no event, so it has no posterior")
+    pool, fraction = unpack_pool(surveyed)
+    pool = pool.seen_as(inference.evaluation(copies, pool.batch.evaluation))
+    posterior = None if common is None else _reweighted(refit, copies, common, pool, fraction)
+    reweighted = posterior is not None
+    identity = () if reweighted else (realization.index,)
+    rng = stream(inference.seed, f"{realization.method} refit", *identity)
+    target = _own_target(inference, events, injections, segments, copies)
+    if posterior is None:
+        try:
+            journal, copies = EvaluationCache(target, checkpoint), target.copies
+            posterior = refit.refiner.sample(journal, pool, fraction, rng)
+        except NoSupportError as error:
+            return xr.Dataset(attrs={"problems": str(error)})
+
+    rows, quantiles = coupled_resample(rng, posterior.ln_weights, refit.draws)
+    sums = GroupSums(**take(posterior.evaluation, rows).stats)
+    estimate = combine(sums, copies.size, copies.events, copies.injections)
+    draws = inference.priors.points(posterior.unit[rows])
+    draws["rate"] = gammaincinv(copies.events.sum(), quantiles) / estimate.sensitive_volume_time
+    stats = estimate._asdict() | {
+        "variance": estimate.variance,
+        "variance_shared": shared_variance(sums, copies.size, copies.events, copies.injections),
+    }
+    packed = xr.Dataset(
+        {
+            "draws": (("variable", "draw"), np.array([*draws.values(), *stats.values()])),
+            "curves": (
+                ("quantile", "node"),
+                np.hstack(list(quantile_curves(inference.model, draws).values())),
+            ),
+        }
+    )
+    if common is not None:
+        shifts = _shifts(inference, posterior, copies, common, events, injections, reweighted)
+        packed["shifts"] = (("moment", "parameter"), shifts)
+    found = diagnose(
+        posterior,
+        rows,
+        estimate.sensitive_volume_time,
+        priors=inference.priors,
+        likelihood=target.likelihood,
+        injections=injections,
+        started=started,
+        copies=target.copies,
+    )
+    del found["repeat_tension"]
+    texts = {name: found.pop(name) for name in TEXTS}
+    numbers = found | {
+        "total_generated": whole.size.total_generated,
+        "analysis_time": whole.size.analysis_time,
+        "reweighted": reweighted,
+    }
+    packed["diagnostics"] = ("number", np.array(list(numbers.values()), float))
+    names = {"posterior": list(draws), "sample_stats": list(stats), "diagnostics": list(numbers)}
+    return packed.assign_attrs(names | texts)
+
+
+def _reweighted(
+    refit: Refit, copies: Multiplicities, common: xr.Dataset, pool: Pool, fraction: Fraction
+) -> Posterior | None:
+    """The common draws as this catalog's posterior, if they pass every check for it."""
+    batch = unpack_batch(common)
+    own = refit.inference.evaluation(copies, batch.evaluation)
+    batch = replace(batch, evaluation=own._replace(stats=batch.evaluation.stats))
+    if not effective_size(batch.ln_weights()):
+        return None
+    pooled = replace(pool.batch.extended(batch), ln_intensity=common["ln_pooled_intensity"].values)
+    posterior = refit.refiner.judged(batch, pooled.ln_weights(), fraction, calls=0)
+    return None if posterior.problems else posterior
+
+
+def _own_target(
+    inference: Inference,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    segments: xr.Dataset,
+    copies: Multiplicities,
+) -> SummingTarget:
+    """The likelihood of only the rows that were drawn, with injections grouped by their copies."""
+    kept = copies.events > 0
+    events = events.isel(event=kept, sample=np.repeat(kept, copies.size.sample_counts))
+    per_injection = copies.injections[segments["injection_segment"].values]
+    if not per_injection.any():
+        raise InputError("a realization holds no found injection; use more injections")
+    needed = [name for name in (*inference.model.columns, "prior", "weight") if name in injections]
+    injections = injections[needed].isel(injection=per_injection > 0)
+    levels, groups = np.unique(per_injection[per_injection > 0], return_inverse=True)
+    size = replace(copies.size, sample_counts=copies.size.sample_counts[kept])
+    likelihood = Likelihood(inference.model, events, injections, groups)
+    return SummingTarget(inference, likelihood, Multiplicities(copies.events[kept], levels, size))
+
+
+def _shifts(
+    inference: Inference,
+    posterior: Posterior,
+    copies: Multiplicities,
+    common: xr.Dataset,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    same_draws: bool,
+) -> np.ndarray:
+    """How far each posterior mean lies from the original's, and the standard error of that."""
+
+    def mean(unit: np.ndarray, ln_weights: np.ndarray, sums: dict, copies: Multiplicities) -> tuple:
+        """The means, and each draw's part in their error."""
+        weights = normalised(ln_weights)[:, None]
+        estimate = combine(GroupSums(**sums), copies.size, copies.events, copies.injections)
+        volumes = np.where(weights[:, 0] > 0, estimate.sensitive_volume_time, 1)
+        points = inference.priors.points(unit)
+        values = np.column_stack([*points.values(), copies.events.sum() / volumes])
+        return (means := np.sum(weights * values, axis=0)), weights * (values - means)
+
+    batch = unpack_batch(common)
+    stats, size = batch.evaluation.stats, CatalogSize.of(events, injections)
+    once = Multiplicities.once(size, stats["injection_sums"].shape[1])
+    before, old = mean(ndtr(batch.points), batch.ln_weights(), stats, once)
+    after, new = mean(posterior.unit, posterior.ln_weights, posterior.evaluation.stats, copies)
+    errors = new - old if same_draws else np.vstack([new, old])
+    return np.array([after - before, np.linalg.norm(errors, axis=0)])

@@ -1,0 +1,1 @@
+"""Adaptive importance sampling, the default sampler."""

@@ -1,0 +1,1 @@
+"""Nested sampling with bilby and dynesty, as a cross-check."""

@@ -1,0 +1,120 @@
+"""`study=calibration`: simulate and fit many populations, for a P-P test of the whole chain."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Any
+
+import xarray as xr
+
+from experiments.config import Config
+from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.labels import labelled
+from experiments.population import FitSettings
+from experiments.population.fit import sample_population
+from experiments.population.glossary import fit_glossary
+from experiments.population.recovery import calibration_tree, error_at_truth
+from experiments.sampling import Checkpoint
+from experiments.seeding import stream
+from experiments.studies.common.fit_settings import fit_settings
+from experiments.studies.common.mocks.plan import SimulationPlan
+from experiments.studies.data import as_tables
+from orchestrator import Runner, Task, TaskType
+
+_GLOSSARY = {
+    "variance": "Monte Carlo variance of ln L at the true population",
+    "passes_cut": "whether the true population passes the Monte Carlo cut",
+}
+
+
+def _fit(
+    config: tuple[FitSettings, dict[str, float]],
+    catalog: xr.DataTree,
+    injections: xr.DataTree,
+    checkpoint: Checkpoint,
+) -> xr.DataTree:
+    settings, truth = config
+    tables = as_tables(settings.model.columns, catalog, injections)
+    tree = sample_population(settings, *tables, checkpoint)
+    # The truths fill the prior, so some posteriors must lie at its ends.
+    del tree["diagnostics"]["railing"]
+    error = error_at_truth(settings.model, truth, settings.cut, *tables)
+    values = truth | {"variance": error.variance, "passes_cut": error.excess < 1}
+    tree["truth"] = labelled({**fit_glossary(settings.model), **_GLOSSARY}, values)
+    return tree
+
+
+def _summarise(config: tuple[tuple[str, ...], str, int], *fits: xr.DataTree) -> xr.DataTree:
+    return calibration_tree(*config, fits)
+
+
+CALIBRATION_FIT = TaskType("calibration_fit", 3, _fit, resource="gpu", resumable=True)
+CALIBRATION = TaskType("calibration", 1, _summarise, lazy_inputs=True)
+
+
+@dataclass(frozen=True)
+class CalibrationPlan:
+    """The settings of every fit, and the simulation of each catalog."""
+
+    settings: FitSettings
+    simulations: tuple[SimulationPlan, ...]
+
+
+def plan(config: Config) -> CalibrationPlan:
+    """Draw each catalog's population from the prior of the fits."""
+    if config.data.events or config.data.injections:
+        raise InputError("study=calibration simulates its catalogs, and takes no data files")
+    if config.catalog.size is None:
+        raise InputError("study=calibration needs a catalog.size")
+    require_at_least("calibration", config.calibration, catalogs=2)
+    require_at_most("calibration", config.calibration, catalogs=10_000)
+    settings, shared = fit_settings(config), SimulationPlan.of(config)
+    if not settings.priors.dimensions:
+        raise InputError("model.priors fixes every parameter, so there is nothing to calibrate")
+    count, seed, simulations = config.calibration.catalogs, config.catalog.seed, []
+    points = settings.priors.draw(settings.model, stream(seed, "calibration"), count)
+    for index in range(count):
+        point = {name: float(values[index]) for name, values in points.items()}
+        population = replace(shared.observed.population, point=point)
+        own_seed = int(stream(seed, "calibration catalog", index).integers(2**53))
+        observed = replace(shared.observed, population=population, seed=own_seed)
+        simulations.append(replace(shared, observed=observed))
+    return CalibrationPlan(settings, tuple(simulations))
+
+
+async def run(plan: CalibrationPlan, runner: Runner) -> Task:
+    """One injection campaign serves every catalog."""
+    injections, fits = await plan.simulations[0].injections(runner), []
+    catalogs = await asyncio.gather(*(each.events(runner) for each in plan.simulations))
+    for simulation, events in zip(plan.simulations, catalogs, strict=True):
+        observed = simulation.observed
+        seed = int(stream(plan.settings.seed, "calibration fit", observed.seed).integers(2**53))
+        config = replace(plan.settings, seed=seed), observed.population.point
+        fits.append(CALIBRATION_FIT(config, events, injections))
+    free = tuple(name for name, low, high in plan.settings.priors.ranges if low != high)
+    shared = plan.simulations[0].config
+    return CALIBRATION((free, shared.pe.kind, shared.catalog.size), *fits)
+
+
+def headline(scalars: dict[str, Any]) -> str:
+    """The verdict."""
+    one = {name.removeprefix("summary/"): value for name, value in scalars.items()}
+    text = (
+        f"the P-P test of {one['catalogs']} catalogs of {one['events_per_catalog']} events with "
+        f"{one['pe_method']} PE {'passes' if one['passed'] else 'FAILS'}: p = "
+        f"{one['p_value_ranks']:.2g} for the ranks, and {one['p_value_coverage']:.2g} for the "
+        f"{one['coverage']:.1%} of 90% intervals that hold the truth"
+    )
+    if one["cut_catalogs"]:
+        text += f". The cut excludes the truth in {one['cut_catalogs']}; narrow the priors"
+    return (
+        f"NOT CONVERGED: {one['unconverged']} of the fits; {text}" if one["unconverged"] else text
+    )
+
+
+def table(tree: xr.DataTree) -> str:
+    """Each parameter's p-value."""
+    values = tree["summary"].to_dataset()["p_value"]
+    pairs = zip(values["parameter"].values, values.values, strict=True)
+    lines = [f"{'':12}{'p':>8}", *(f"{name:12}{value:8.3f}" for name, value in pairs)]
+    largest = float(tree["truth"]["variance"].max())
+    return "\n".join([*lines, f"The variance of ln L at the truth is at most {largest:.2g}."])

@@ -1,0 +1,1 @@
+"""What several studies share: their data, their models and their fits."""

@@ -1,0 +1,1 @@
+"""Events and injections from a user's files."""

@@ -1,0 +1,56 @@
+"""From config groups to the science packages' checked, frozen settings."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib.util import find_spec
+from typing import Any
+
+from experiments.config import Config
+from experiments.errors import InputError, import_optional
+from experiments.population import FitSettings
+from experiments.population.cuts import CUTS
+from experiments.sampling import SAMPLERS
+from experiments.studies.common.models import build_model, build_priors
+
+_NEEDED_LIBRARIES = {
+    "bilby": ("bilby", "dynesty"),
+    "dynesty": ("bilby", "dynesty"),
+    "gwpopulation": ("gwpopulation",),
+}
+
+
+def _chosen[T](key: str, options: Mapping[str, type[T]], kind: Any) -> type[T]:
+    if not isinstance(kind, str) or kind not in options:
+        raise InputError(f"{key}.kind is {kind!r}; choose from {', '.join(options)}")
+    return options[kind]
+
+
+def active_settings[T](settings: type[T], group: Any) -> T:
+    """Only those values of a group that `settings` takes, so that the others stay out of keys."""
+    declared: Any = settings
+    return settings(**{field.name: getattr(group, field.name) for field in fields(declared)})
+
+
+def require_libraries(config: Config, *groups: str) -> None:
+    """Check that the cross-check libraries of the chosen options are installed."""
+    for group in groups:
+        kind = getattr(config, group).kind
+        with import_optional(f"{group}={kind}"):
+            for library in _NEEDED_LIBRARIES.get(kind, ()):
+                if find_spec(library) is None:
+                    raise ModuleNotFoundError(name=library)
+
+
+def fit_settings(config: Config) -> FitSettings:
+    """The settings of one fit."""
+    require_libraries(config, "sampler", "likelihood")
+    model = build_model(config.model)
+    return FitSettings(
+        model=model,
+        priors=build_priors(model, config.model),
+        cut=active_settings(_chosen("cut", CUTS, config.cut.kind), config.cut),
+        sampler=active_settings(_chosen("sampler", SAMPLERS, config.sampler.kind), config.sampler),
+        likelihood=config.likelihood.kind,
+        draws=config.sampler.draws,
+        seed=config.seed,
+    )

@@ -1,0 +1,1 @@
+"""Events and injections from a simulation."""

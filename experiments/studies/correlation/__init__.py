@@ -1,0 +1,1 @@
+"""`study=correlation`: how often a population shows a correlation that is not there."""

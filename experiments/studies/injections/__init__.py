@@ -1,0 +1,1 @@
+"""`study=injections`: a campaign of simulated sources, for estimating selection effects."""

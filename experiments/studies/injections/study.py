@@ -1,0 +1,33 @@
+"""`study=injections`: a campaign of simulated sources, for estimating selection effects."""
+
+from typing import Any
+
+import xarray as xr
+
+from experiments.studies.common.mocks.plan import SimulationPlan
+from orchestrator import Runner, Task
+
+plan = SimulationPlan.of
+
+
+async def run(plan: SimulationPlan, runner: Runner) -> Task:
+    """Search the shards, and join what they find."""
+    return await plan.injections(runner)
+
+
+def headline(scalars: dict[str, Any]) -> str:
+    """The counts."""
+    return (
+        f"found {scalars['summary/found']} of {scalars['summary/drawn']} sources "
+        f"({scalars['summary/found_fraction']:.3%}); "
+        f"{scalars['summary/waveform_failures']} waveform failures"
+    )
+
+
+def table(tree: xr.DataTree) -> str:
+    """What the paper's cut would do."""
+    summary = tree["summary"]
+    return (
+        f"The best-case cut passes {float(summary['best_case_pass_fraction']):.1%} of the sources "
+        f"and loses {int(summary['best_case_lost'])} of those above the threshold."
+    )

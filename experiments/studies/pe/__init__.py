@@ -1,0 +1,1 @@
+"""`study=pe`: a mock catalog, with posterior samples for each event."""
