@@ -6,6 +6,7 @@ from dataclasses import fields
 from experiments.config import Config
 
 _SIMULATION = {"catalog", "injections", "detectors", "waveform", "snr", "pe", "model", "scale"}
+_SIMULATION.add("truth")
 _FIT = _SIMULATION | {"data", "cut", "likelihood", "sampler"}
 # These say how and where a command runs, and never change a number.
 _EVERY_COMMAND = {"study", "store", "dry_run", "cluster", "report"}
