@@ -4,9 +4,9 @@ import numpy as np
 from scipy import stats
 
 from experiments.pe.analysis import analyse
-from experiments.pe.event import PARAMETERS, Event, as_sources
+from experiments.pe.event import PARAMETERS, EventData, as_sources
 from experiments.pe.fast import FastPe
-from experiments.pe.priors import TIME_REACH, EventPriors
+from experiments.pe.priors import TIME_HALF_WIDTH, EventPriors
 from experiments.simulation.network import START_TIME
 from experiments.simulation.sources import PERIODS
 from experiments.simulation.strain import simulate_segment
@@ -22,7 +22,7 @@ def draw_source(seed, priors=FIXED_PRIORS, **changes):
     ranges |= {
         name: getattr(priors, name) for name in ("chirp_mass", "mass_ratio", "luminosity_distance")
     }
-    ranges["geocent_time"] = priors.time - TIME_REACH, priors.time + TIME_REACH
+    ranges["geocent_time"] = priors.time - TIME_HALF_WIDTH, priors.time + TIME_HALF_WIDTH
     source = {name: rng.uniform(*ends) for name, ends in ranges.items()}
     angles = {"theta_jn": np.arccos(rng.uniform(-1, 1)), "dec": np.arcsin(rng.uniform(-1, 1))}
     return source | angles | {"draw_index": seed} | changes
@@ -35,7 +35,7 @@ def event_of(instrument, source, snr=None):
         loudness = np.linalg.norm(instrument.optimal_snrs(columns)) / snr
         source = source | {"luminosity_distance": source["luminosity_distance"] * loudness}
     segment = simulate_segment(instrument, as_sources(source), seed=0)
-    return Event(segment, instrument.network, instrument.waveform, source)
+    return EventData(segment, instrument.network, instrument.waveform, source)
 
 
 def truth_ranks(event, priors, effective_samples=1000):

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from experiments.pe.bilby_adapter import BilbyPe
-from experiments.pe.event import Event, EventFailedError
+from experiments.pe.event import EventData, EventFailedError
 from experiments.pe.fast import FastPe
 from experiments.pe.posterior import EventPosterior
 from experiments.pe.priors import EventPriors
-from experiments.sampling import Checkpoint
+from experiments.sampling import Checkpointer
 from experiments.sampling.weights import resample
 from experiments.seeding import stream
 from experiments.simulation.waveforms import rows_of
@@ -19,7 +19,7 @@ from experiments.simulation.waveforms import rows_of
 Method = FastPe | BilbyPe
 
 #: Methods by the `kind` that their YAML file names.
-METHODS: dict[str, type[Method]] = {"fast": FastPe, "bilby": BilbyPe}
+METHODS: dict[str, type[Method]] = {method.kind: method for method in (FastPe, BilbyPe)}
 
 _CHECKED_SAMPLES = 64
 # The root-mean-square error in ln L that the frequency nodes may leave.
@@ -28,7 +28,7 @@ _MOST_REFINEMENTS, _MOST_WIDENINGS = 4, 6
 
 
 @dataclass(frozen=True)
-class Analysis:
+class CheckedPosterior:
     """A posterior that has passed, and what that took."""
 
     posterior: EventPosterior
@@ -45,14 +45,14 @@ class _Attempt:
     priors: EventPriors
     refinement: int
     widenings: int
-    store: Checkpoint | None
+    store: Checkpointer | None
 
     @property
     def _header(self) -> bytes:
         return json.dumps([asdict(self.priors), self.refinement, self.widenings]).encode() + b"\n"
 
     @classmethod
-    def first(cls, priors: EventPriors, store: Checkpoint | None) -> _Attempt:
+    def first(cls, priors: EventPriors, store: Checkpointer | None) -> _Attempt:
         if not (state := store and store.load()):
             return cls(priors, 0, 0, store)
         ranges, refinement, widenings = json.loads(state.partition(b"\n")[0])
@@ -71,13 +71,13 @@ class _Attempt:
 
 
 def analyse(
-    event: Event,
+    event: EventData,
     priors: EventPriors,
     method: Method,
     seed: tuple[int, int],
-    checkpoint: Checkpoint | None = None,
+    checkpoint: Checkpointer | None = None,
     widen: bool = True,
-) -> Analysis:
+) -> CheckedPosterior:
     """Sample, refining the frequency nodes and widening the priors for as long as either is due.
 
     `seed` is the study's seed and the event's identity.
@@ -104,11 +104,15 @@ def analyse(
         elif posterior.problems:
             raise EventFailedError(f"not converged: {'; '.join(posterior.problems)}")
         else:
-            return Analysis(posterior, priors, error, widenings, time.process_time() - started)
+            return CheckedPosterior(
+                posterior, priors, error, widenings, time.process_time() - started
+            )
         attempt = _Attempt(priors, refinement, widenings, checkpoint)
 
 
-def likelihood_error(event: Event, posterior: EventPosterior, rng: np.random.Generator) -> float:
+def likelihood_error(
+    event: EventData, posterior: EventPosterior, rng: np.random.Generator
+) -> float:
     """How far the sampler's ln L is from the exact one, over some of its samples."""
     with np.errstate(divide="ignore"):
         rows = resample(rng, np.log(posterior.weights), _CHECKED_SAMPLES)

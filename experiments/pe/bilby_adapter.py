@@ -1,16 +1,16 @@
 """`pe=bilby`: the field's standard stack, with relative binning as in arXiv:2510.06220."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import i0e
 
 from experiments.errors import InputError, require_at_least, require_at_most
-from experiments.pe.event import PARAMETERS, Event
+from experiments.pe.event import PARAMETERS, EventData
 from experiments.pe.posterior import MOST_SAMPLES, EventPosterior
-from experiments.pe.priors import TIME_REACH, EventPriors
-from experiments.sampling import Checkpoint, DynestySampler
+from experiments.pe.priors import TIME_HALF_WIDTH, EventPriors
+from experiments.sampling import Checkpointer, DynestySampler
 from experiments.sampling.nested.checks import nested_problems
 from experiments.sampling.nested.dynesty_sampler import check_nested_settings, quiet_bilby
 from experiments.sampling.weights import resample, thin
@@ -23,6 +23,8 @@ _LN_DISTANCE_STEP = 0.004
 @dataclass(frozen=True)
 class BilbyPe:
     """dynesty, with distance and phase averaged out. `epsilon` is the dephasing of a bin."""
+
+    kind: ClassVar[str] = "bilby"
 
     samples: int = 15_000
     live_points: int = 4000
@@ -42,11 +44,11 @@ class BilbyPe:
 
     def sample(
         self,
-        event: Event,
+        event: EventData,
         priors: EventPriors,
         refinement: int,
         rng: np.random.Generator,
-        checkpoint: Checkpoint | None = None,
+        checkpoint: Checkpointer | None = None,
     ) -> EventPosterior:
         """The posterior, with `epsilon` halved `refinement` times."""
         sampler = DynestySampler(
@@ -124,7 +126,7 @@ class _Average:
 
 
 def _sampled_priors(
-    event: Event, priors: EventPriors, average: _Average
+    event: EventData, priors: EventPriors, average: _Average
 ) -> tuple[Any, dict[str, Any]]:
     """The priors in the coordinates that dynesty walks in, and bilby's options for those."""
     kinds, sampled = quiet_bilby().core.prior, bilby_priors(priors)
@@ -135,14 +137,16 @@ def _sampled_priors(
     return sampled, _detector_frame(event, priors, sampled)
 
 
-def _detector_frame(event: Event, priors: EventPriors, sampled: Any) -> dict[str, Any]:
+def _detector_frame(event: EventData, priors: EventPriors, sampled: Any) -> dict[str, Any]:
     """Walk in the delay between two detectors and the arrival at one, which the data measure."""
     if len(names := event.network.names) == 1:
         return {}
     kinds = quiet_bilby().core.prior
     del sampled["ra"], sampled["dec"], sampled["geocent_time"]
     arrival = priors.time + event.network.delays(event.near_reference())[0, 0]
-    sampled[f"{names[0]}_time"] = kinds.Uniform(arrival - TIME_REACH, arrival + TIME_REACH)
+    sampled[f"{names[0]}_time"] = kinds.Uniform(
+        arrival - TIME_HALF_WIDTH, arrival + TIME_HALF_WIDTH
+    )
     sampled["zenith"] = kinds.Sine()
     sampled["azimuth"] = kinds.Uniform(0, 2 * np.pi, boundary="periodic")
     return {"reference_frame": list(names[:2]), "time_reference": names[0]}
@@ -154,7 +158,7 @@ def bilby_priors(priors: EventPriors) -> Any:
     ranges = dict.fromkeys(("a_1", "a_2"), (0.0, 1.0))
     ranges |= dict.fromkeys(("cos_tilt_1", "cos_tilt_2"), (-1.0, 1.0))
     ranges |= {name: ends for name, ends in vars(priors).items() if name != "time"}
-    ranges["geocent_time"] = priors.time - TIME_REACH, priors.time + TIME_REACH
+    ranges["geocent_time"] = priors.time - TIME_HALF_WIDTH, priors.time + TIME_HALF_WIDTH
     return kinds.PriorDict(
         {name: kinds.Uniform(*ends) for name, ends in ranges.items()}
         | {name: kinds.Uniform(0, period, boundary="periodic") for name, period in PERIODS.items()}
@@ -162,7 +166,7 @@ def bilby_priors(priors: EventPriors) -> Any:
     )
 
 
-def bilby_likelihood(event: Event, epsilon: float, **options: Any) -> Any:
+def bilby_likelihood(event: EventData, epsilon: float, **options: Any) -> Any:
     """bilby's relative-binning likelihood of the event's strain, about its reference."""
     gw, segment, waveform = quiet_bilby().gw, event.segment, event.waveform
     bins = segment.bins

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.models.components.base import Samples
-from experiments.pe.event import Event
+from experiments.pe.event import EventData
 from experiments.pe.priors import EventPriors
 from experiments.simulation.waveforms import SOLAR_MASS_SECONDS, chirp_per_primary
 
@@ -29,7 +29,7 @@ class Coordinates:
     pulls: np.ndarray | None
 
     @classmethod
-    def of(cls, event: Event, priors: EventPriors) -> Coordinates:
+    def of(cls, event: EventData, priors: EventPriors) -> Coordinates:
         """Project the higher orders of the phase on the leading one, beside a time and a phase."""
         reference, chirp = event.near_reference(), event.reference["chirp_mass"]
         if chirp > _HEAVIEST_SHEARED:

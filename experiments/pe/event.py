@@ -48,7 +48,7 @@ def as_sources(samples: Samples) -> dict[str, np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class EventData:
     """Strain, the waveform to analyse it with, and parameters near the signal's.
 
     The `reference` only makes the analysis quick: it does not enter the posterior.

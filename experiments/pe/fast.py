@@ -1,17 +1,18 @@
 """`pe=fast`: importance sampling of nine parameters, with the other six averaged out."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from experiments.errors import InputError, require_at_most
 from experiments.pe.coordinates import DIMENSIONS, Coordinates
-from experiments.pe.event import Event
+from experiments.pe.event import EventData
 from experiments.pe.heterodyne import Heterodyne
 from experiments.pe.marginal import MarginalLikelihood
 from experiments.pe.posterior import MOST_SAMPLES, EventPosterior
 from experiments.pe.priors import EventPriors
-from experiments.sampling import AdaptiveSampler, Checkpoint, Evaluation
+from experiments.sampling import AdaptiveSampler, Checkpointer, Evaluation
 from experiments.sampling.evaluation_cache import CHECKPOINT_SECONDS, EvaluationCache
 from experiments.sampling.weights import FEWEST_EFFECTIVE_SAMPLES, normalised
 
@@ -43,6 +44,8 @@ class _Target:
 class FastPe:
     """Samples until `effective_samples` are reached, or `max_calls` waveforms are spent."""
 
+    kind: ClassVar[str] = "fast"
+
     effective_samples: int = 15_000
     # Unkeyed, so that raising it for one event that failed repeats no other.
     max_calls: int = field(default=2_000_000, compare=False)
@@ -55,11 +58,11 @@ class FastPe:
 
     def sample(
         self,
-        event: Event,
+        event: EventData,
         priors: EventPriors,
         refinement: int,
         rng: np.random.Generator,
-        checkpoint: Checkpoint | None = None,
+        checkpoint: Checkpointer | None = None,
     ) -> EventPosterior:
         """The posterior, with the frequency nodes doubled `refinement` times."""
         if not event.waveform.has_one_harmonic():

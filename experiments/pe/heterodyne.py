@@ -10,10 +10,10 @@ import numpy as np
 from scipy import fft, interpolate
 
 from experiments.models.components.base import Samples
-from experiments.pe.event import Event, EventFailedError, as_sources
+from experiments.pe.event import EventData, EventFailedError, as_sources
 
 #: Arrival times in the table lie this close to its centre.
-TABLE_REACH = 0.2
+TABLE_HALF_WIDTH = 0.2
 
 _STEPS_PER_TOP_CYCLE = 8
 _FAINT = 1e-3
@@ -23,11 +23,11 @@ _FAINT = 1e-3
 class Heterodyne:
     """An event's data, reduced to weights on the `nodes`.
 
-    `overlaps` is (detector, time, node), in steps of `step` from -TABLE_REACH about `centre`.
+    `overlaps` is (detector, time, node), in steps of `step` from -TABLE_HALF_WIDTH about `centre`.
     `norms` is (detector, node).
     """
 
-    event: Event
+    event: EventData
     centre: float
     step: float
     nodes: np.ndarray
@@ -36,7 +36,7 @@ class Heterodyne:
     norms: np.ndarray
 
     @classmethod
-    def of(cls, event: Event, centre: float, count: int) -> Heterodyne:
+    def of(cls, event: EventData, centre: float, count: int) -> Heterodyne:
         """Reduce the data to `count` nodes, for arrivals about the GPS time `centre`."""
         segment, frequencies = event.segment, event.segment.frequencies
         nodes = np.geomspace(frequencies[0], frequencies[-1], count)
@@ -46,7 +46,7 @@ class Heterodyne:
         spline = interpolate.make_interp_spline(np.log(nodes), np.eye(count))
         bases = interpolate.BSpline.design_matrix(np.log(frequencies), spline.t, 3, True).T.tocsr()
 
-        start = centre - segment.start_time - TABLE_REACH
+        start = centre - segment.start_time - TABLE_HALF_WIDTH
         terms = (
             segment.weights
             * segment.strain
@@ -56,7 +56,7 @@ class Heterodyne:
         bins = segment.bins
         length = _STEPS_PER_TOP_CYCLE * 2 ** int(bins[-1]).bit_length()
         step = segment.duration / length
-        overlaps = np.empty((len(terms), int(2 * TABLE_REACH / step), count), complex)
+        overlaps = np.empty((len(terms), int(2 * TABLE_HALF_WIDTH / step), count), complex)
         spectrum = np.zeros((len(terms), length), np.complex64)
         scale = np.abs(terms).max()
         for node in range(count):
@@ -104,7 +104,7 @@ def pattern_products(patterns: np.ndarray) -> np.ndarray:
     return patterns[..., [0, 1, 0]] * patterns[..., [0, 1, 1]]
 
 
-def _carrier_phases(event: Event) -> np.ndarray:
+def _carrier_phases(event: EventData) -> np.ndarray:
     """The phase of the reference without precession, continued straight once that has faded."""
     reference, frequencies = event.reference, event.segment.frequencies
     aligned: dict[str, float] = {}

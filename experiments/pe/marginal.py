@@ -10,8 +10,13 @@ import numpy as np
 from jax.scipy.special import i0e, logsumexp
 
 from experiments.models.components.base import Samples
-from experiments.pe.heterodyne import TABLE_REACH, Heterodyne, pattern_products, polarisation_powers
-from experiments.pe.priors import TIME_REACH, EventPriors
+from experiments.pe.heterodyne import (
+    TABLE_HALF_WIDTH,
+    Heterodyne,
+    pattern_products,
+    polarisation_powers,
+)
+from experiments.pe.priors import TIME_HALF_WIDTH, EventPriors
 from experiments.pe.sky import SkyProposal
 from experiments.sampling.weights import capped, resample
 from experiments.simulation.waveforms import rows_of
@@ -63,7 +68,7 @@ class MarginalLikelihood:
             rng.random(count),
         )
         per_place = (
-            (arrivals + TABLE_REACH) / heterodyne.step,
+            (arrivals + TABLE_HALF_WIDTH) / heterodyne.step,
             patterns := heterodyne.event.network.antenna_patterns(sources),
             pattern_products(patterns),
             sources["offset"],
@@ -153,7 +158,7 @@ def _average(
     folded = 1 + jnp.exp(-2 * snrs * optimal)
     distance = sigmas / optimal
     inside = (distance > distances[0]) & (distance < distances[1])
-    inside &= jnp.abs(offsets + leads[:, None]) < TIME_REACH
+    inside &= jnp.abs(offsets + leads[:, None]) < TIME_HALF_WIDTH
     factors = np.sqrt(2 * np.pi) * i0e(snrs * optimal) * distance / (optimal * folded)
     ln_terms = snrs**2 / 2 + ln_ratios + jnp.log(factors / (distances[1] - distances[0]))
     ln_terms = jnp.where(inside, ln_terms, snrs**2 / 2 - _FLOOR)

@@ -9,9 +9,9 @@ import xarray as xr
 from experiments.errors import InputError
 from experiments.labels import Glossary, labelled
 from experiments.pe.analysis import Method, analyse
-from experiments.pe.event import PARAMETERS, Event, EventFailedError
+from experiments.pe.event import PARAMETERS, EventData, EventFailedError
 from experiments.pe.priors import EventPriors
-from experiments.sampling import Checkpoint
+from experiments.sampling import Checkpointer
 from experiments.simulation import tables
 from experiments.simulation.detection import Campaign
 from experiments.simulation.instrument import Instrument
@@ -51,7 +51,7 @@ class MockEvent:
 
 
 def analyse_mock_event(
-    settings: MockEvent, instrument: xr.Dataset, shard: xr.Dataset, checkpoint: Checkpoint
+    settings: MockEvent, instrument: xr.Dataset, shard: xr.Dataset, checkpoint: Checkpointer
 ) -> xr.Dataset:
     """The packed samples of the strain that selected an event, with diagnostics as attributes."""
     campaign, detectors = settings.campaign, Instrument.from_dataset(instrument)
@@ -60,7 +60,7 @@ def analyse_mock_event(
     noise = tables.selecting_noise(truth, len(detectors.network.names))
     segment = selected_segment(detectors, truth, campaign.noise_seed, noise)
     waveform = replace(detectors.waveform, approximant=settings.approximant)
-    event = Event(segment, detectors.network, waveform, truth)
+    event = EventData(segment, detectors.network, waveform, truth)
     seed = campaign.seed, int(truth["draw_index"])
     try:
         analysis = analyse(event, EventPriors.about(truth), settings.method, seed, checkpoint)

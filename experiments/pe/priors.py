@@ -8,7 +8,7 @@ import numpy as np
 from experiments.models.components.base import Samples
 
 #: Half the width of the prior on the merger time.
-TIME_REACH = 0.1
+TIME_HALF_WIDTH = 0.1
 
 # How far each range may be widened.
 _LIMITS = {

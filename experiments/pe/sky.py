@@ -7,12 +7,17 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
-from experiments.pe.heterodyne import TABLE_REACH, Heterodyne, pattern_products, polarisation_powers
-from experiments.pe.priors import TIME_REACH
+from experiments.pe.heterodyne import (
+    TABLE_HALF_WIDTH,
+    Heterodyne,
+    pattern_products,
+    polarisation_powers,
+)
+from experiments.pe.priors import TIME_HALF_WIDTH
 from experiments.simulation.network import Network, sidereal_time
 
 # Leaves room in the table for the travel between detectors.
-_REACH = TABLE_REACH - 0.045
+_REACH = TABLE_HALF_WIDTH - 0.045
 _TIME_STEP, _TIME_STEPS, _SKY_STEPS = 1e-3, 24, 48
 _SPLITS, _SPLIT_CELLS = 4, 3000
 # The proposal aims wide, and a share of it ignores the data.
@@ -61,7 +66,7 @@ class _Filters:
     step: float
 
     def rows_at(self, offsets: np.ndarray) -> np.ndarray:
-        return np.rint((offsets + TABLE_REACH) / self.step).astype(int)
+        return np.rint((offsets + TABLE_HALF_WIDTH) / self.step).astype(int)
 
     def projections(self, frame: SkyFrame, unit: np.ndarray) -> tuple[np.ndarray, ...]:
         """The overlaps u and v of the signals at psi = 0 and pi/4 with the data, and uu, vv and uv.
@@ -128,7 +133,7 @@ class SkyProposal:
         steps = round(2 * _REACH / _TIME_STEP)
         middles = _REACH * (2 * (np.arange(steps) + 0.5) / steps - 1)
         loudness = np.abs(series[order[0], filters.rows_at(middles), :, 0] @ patterns[order[0]])
-        loudness *= np.abs(middles) < TIME_REACH + 0.03
+        loudness *= np.abs(middles) < TIME_HALF_WIDTH + 0.03
         ranked = np.argsort(-loudness)
         sky = np.arange(_SKY_STEPS) / _SKY_STEPS
         corners = np.stack(np.meshgrid(sky, sky, ranked[:_TIME_STEPS] / steps), -1).reshape(-1, 3)
@@ -164,7 +169,7 @@ class SkyProposal:
         """Sources and arrivals as `SkyFrame.sources` gives them, and their prior over proposal."""
         boxes = np.searchsorted(self._edges, (np.arange(size) + rng.random()) / size)
         unit = self.corners[boxes] + self.sizes[boxes] * rng.random((size, 3))
-        ratios = self.sizes[boxes].prod(axis=1) / self.shares[boxes] * _REACH / TIME_REACH
+        ratios = self.sizes[boxes].prod(axis=1) / self.shares[boxes] * _REACH / TIME_HALF_WIDTH
         chances = _psi_chances(*self.guides.projections(self.frame, unit))
         steps = np.sum(np.cumsum(chances, axis=1)[:, :-1] < rng.random((size, 1)), axis=1)
         psi = np.pi / 2 * ((steps + rng.random(size)) / _PSI_STEPS + rng.integers(2, size=size))

@@ -3,7 +3,7 @@
 from experiments.sampling.importance.adaptive import AdaptiveSampler
 from experiments.sampling.nested.dynesty_sampler import DynestySampler
 from experiments.sampling.target import (
-    Checkpoint,
+    Checkpointer,
     Evaluation,
     NoSupportError,
     Posterior,
@@ -12,12 +12,14 @@ from experiments.sampling.target import (
 )
 
 #: Samplers by the `kind` that their YAML file names.
-SAMPLERS: dict[str, type[Sampler]] = {"adaptive": AdaptiveSampler, "dynesty": DynestySampler}
+SAMPLERS: dict[str, type[Sampler]] = {
+    sampler.kind: sampler for sampler in (AdaptiveSampler, DynestySampler)
+}
 
 __all__ = [
     "SAMPLERS",
     "AdaptiveSampler",
-    "Checkpoint",
+    "Checkpointer",
     "DynestySampler",
     "Evaluation",
     "NoSupportError",
@@ -25,3 +27,5 @@ __all__ = [
     "Sampler",
     "Target",
 ]
+
+Checkpoint = Checkpointer  # LEAD: remove

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from experiments.sampling.target import Checkpoint, Evaluation, Target, join, take
+from experiments.sampling.target import Checkpointer, Evaluation, Target, join, take
 
 CHECKPOINT_SECONDS = 300.0
 #: The longest time between checkpoints: three years, which stands for never.
@@ -23,7 +23,7 @@ class EvaluationCache:
     """A target that saves its evaluations every so many seconds, and replays those it finds."""
 
     def __init__(
-        self, target: Target, checkpoint: Checkpoint | None, seconds: float = CHECKPOINT_SECONDS
+        self, target: Target, checkpoint: Checkpointer | None, seconds: float = CHECKPOINT_SECONDS
     ) -> None:
         self._target, self._checkpoint, self._seconds = target, checkpoint, seconds
         self.dimensions, self.allows = target.dimensions, target.allows
@@ -37,7 +37,7 @@ class EvaluationCache:
         pieces = np.split(unit, range(_PIECE, len(unit) - _SHORTEST, _PIECE))
         return join([self._evaluate(piece, self._checkpoint) for piece in pieces])
 
-    def _evaluate(self, unit: np.ndarray, checkpoint: Checkpoint) -> Evaluation:
+    def _evaluate(self, unit: np.ndarray, checkpoint: Checkpointer) -> Evaluation:
         # Another kind of device leads to other points, which then find no entry.
         digest = hashlib.sha256(unit.tobytes()).hexdigest()
         if digest not in self._entries:

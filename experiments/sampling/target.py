@@ -35,7 +35,7 @@ class Target(Protocol):
         """The likelihood at allowed rows."""
 
 
-class Checkpoint(Protocol):
+class Checkpointer(Protocol):
     """Where a long run keeps its state, so that another process can continue it."""
 
     def load(self) -> bytes | None:
@@ -68,7 +68,7 @@ class Sampler(Protocol):
     """Anything that turns a target into a posterior."""
 
     def sample(
-        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpointer | None = None
     ) -> Posterior:
         """Sample the target. A long run may keep its state in the checkpoint."""
 
@@ -141,3 +141,6 @@ def allowed_fraction(target: Target, rng: np.random.Generator) -> Fraction:
     if not allowed:
         raise NoSupportError(np.inf, 0)
     return Fraction.of(allowed, drawn)
+
+
+Checkpoint = Checkpointer  # LEAD: remove

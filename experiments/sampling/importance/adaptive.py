@@ -13,11 +13,11 @@ from experiments.sampling.evaluation_cache import (
     MOST_CHECKPOINT_SECONDS,
     EvaluationCache,
 )
-from experiments.sampling.importance.mixture import Mixture, fit_mixture
+from experiments.sampling.importance.mixture import StudentMixture, fit_mixture
 from experiments.sampling.importance.proposal import Batch
 from experiments.sampling.importance.search import Search
 from experiments.sampling.target import (
-    Checkpoint,
+    Checkpointer,
     Fraction,
     Posterior,
     Target,
@@ -47,6 +47,8 @@ _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 class AdaptiveSampler:
     """Runs until `effective_samples` are reached and `repeats` independent runs agree."""
 
+    kind: ClassVar[str] = "adaptive"
+
     effective_samples: int = 5000
     repeats: int = 2
     max_calls: int = 2_000_000
@@ -68,14 +70,14 @@ class AdaptiveSampler:
         )
 
     def sample(
-        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpointer | None = None
     ) -> Posterior:
         """Sample the target. If `max_calls` run out first, the result lists its problems."""
         target = EvaluationCache(target, checkpoint, self.checkpoint_seconds)
         fraction = allowed_fraction(target, rng)
         size = max(_FEWEST_CALLS_PER_ROUND, _CALLS_PER_DIMENSION * target.dimensions)
         wanted, calls = self.effective_samples / self.repeats, 0
-        found: list[Mixture] = []
+        found: list[StudentMixture] = []
         while True:
             budget = (self.max_calls - calls) / self.repeats
             searches = [Search(target, stream, size, budget) for stream in rng.spawn(self.repeats)]

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from experiments.sampling.importance.mixture import Mixture
+from experiments.sampling.importance.mixture import StudentMixture
 from experiments.sampling.importance.networks import (
     Layers,
     in_chunks,
@@ -34,10 +34,10 @@ class Flow:
     orders: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
-    mixture: Mixture
+    mixture: StudentMixture
 
     @classmethod
-    def fit(cls, rng: np.random.Generator, points: np.ndarray, mixture: Mixture) -> "Flow":
+    def fit(cls, rng: np.random.Generator, points: np.ndarray, mixture: StudentMixture) -> "Flow":
         """Train on equal-weight points."""
         dimensions = points.shape[1]
         half, centre, scale = dimensions // 2, points.mean(axis=0), points.std(axis=0) + 1e-12

@@ -30,7 +30,7 @@ def ln_sum(ln_terms: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Mixture:
+class StudentMixture:
     """Student-t components with shares, means, Cholesky factors and degrees of freedom."""
 
     shares: np.ndarray
@@ -39,7 +39,7 @@ class Mixture:
     freedoms: np.ndarray
 
     @classmethod
-    def prior(cls, dimensions: int) -> "Mixture":
+    def prior(cls, dimensions: int) -> "StudentMixture":
         """The unit normal."""
         means, factors = np.zeros((1, dimensions)), np.eye(dimensions)[None]
         return cls(np.ones(1), means, factors, np.array([_NORMAL_FREEDOM]))
@@ -76,9 +76,9 @@ class Mixture:
         return ln_sum(self.ln_components(points))
 
 
-def blend(mixtures: Sequence[Mixture], shares: np.ndarray) -> Mixture:
+def blend(mixtures: Sequence[StudentMixture], shares: np.ndarray) -> StudentMixture:
     """One mixture that draws from each of several."""
-    return Mixture(
+    return StudentMixture(
         np.concatenate([share * part.shares for share, part in zip(shares, mixtures, strict=True)]),
         np.concatenate([part.means for part in mixtures]),
         np.concatenate([part.factors for part in mixtures]),
@@ -90,8 +90,8 @@ def fit_mixture(
     rng: np.random.Generator,
     points: np.ndarray,
     ln_weights: np.ndarray,
-    like: Mixture | None = None,
-) -> Mixture:
+    like: StudentMixture | None = None,
+) -> StudentMixture:
     """Fit weighted points by expectation maximisation, and add the defensive components.
 
     Where the points are too few to show a shape, it is taken from the earlier fit `like`.
@@ -121,13 +121,13 @@ def fit_mixture(
         pooled, pull = scatters.sum(axis=0) + 1e-6 * spread, 2 * dimensions / effective
         covariances = (scatters + pull * pooled) / (shares + pull)[:, None, None]
         factors = np.linalg.cholesky(covariances + trust * (guess - covariances))
-        gaussians = Mixture(shares, means, factors, np.full(shares.size, _NORMAL_FREEDOM))
+        gaussians = StudentMixture(shares, means, factors, np.full(shares.size, _NORMAL_FREEDOM))
         ln_components = gaussians.ln_components(points)
         membership = np.exp(ln_components - ln_sum(ln_components))
 
     # Half of the share is spread evenly, which favours the small components in the tails.
     shares = (shares / shares.sum() + 1 / shares.size) / 2 * (1 - _PRIOR_SHARE - _WIDE_SHARE)
-    return Mixture(
+    return StudentMixture(
         np.append(shares, [_WIDE_SHARE, _PRIOR_SHARE]),
         np.vstack([means, centre, np.zeros(dimensions)]),
         np.concatenate([factors, [np.linalg.cholesky(spread), np.eye(dimensions)]]),
@@ -146,3 +146,6 @@ def _first_membership(
         distances.append(np.sum((points - seed) ** 2, axis=1))
         chances = weights * np.min(distances, axis=0)
     return np.eye(len(distances))[np.argmin(distances, axis=0)].T
+
+
+Mixture = StudentMixture  # LEAD: remove

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
-from experiments.sampling.importance.mixture import Mixture, blend, fit_mixture
-from experiments.sampling.importance.pool import Pool
+from experiments.sampling.importance.mixture import StudentMixture, blend, fit_mixture
+from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch, Proposal
 from experiments.sampling.target import Evaluation, Target, join
 from experiments.sampling.weights import capped, effective_size, normalised
@@ -24,26 +24,26 @@ _CLOSING_CALLS, _CLOSING_POINTS = 48, 8
 _CLOSING_LEVELS = (0.7,) * 10
 
 
-def survey(
+def widening_pilot_run(
     target: Target,
     members: Sequence[Member],
     start: np.ndarray,
     rng: np.random.Generator,
     calls: int,
-) -> Pool:
+) -> PooledDraws:
     """Spread out from the unit-cube points `start` to cover every member's posterior."""
     size = 64 * -(-calls // (64 * (len(_LEVELS) + 1)))
     first = fit_mixture(rng, _probits(start), np.zeros(len(start)))
     return _rounds(target, members, first, rng, size, _LEVELS, _LEAST_POINTS, np.inf)
 
 
-def close_in(
+def narrowing_pilot_run(
     target: Target,
     members: Sequence[Member],
     start: np.ndarray,
     ln_weights: np.ndarray,
     rng: np.random.Generator,
-) -> Pool:
+) -> PooledDraws:
     """Narrow down from a wider posterior's weighted points, until every member's is covered."""
     size = 64 * max(-(-_CLOSING_CALLS * target.dimensions // 64), 4)
     first, least = (
@@ -65,18 +65,18 @@ def _probits(unit: np.ndarray) -> np.ndarray:
 def _rounds(
     target: Target,
     members: Sequence[Member],
-    first: Mixture,
+    first: StudentMixture,
     rng: np.random.Generator,
     size: int,
     levels: Sequence[float],
     least: int,
     enough: float,
-) -> Pool:
+) -> PooledDraws:
     """A round of `size` calls at each level, or until each member has `enough` effective points."""
     mixtures = [first]
     proposal = Proposal(mixtures[0])
     batch = proposal.sample(target, rng, size)
-    pool = Pool(batch, ((proposal, batch.candidates),))
+    pool = PooledDraws(batch, ((proposal, batch.candidates),))
     views = [member(batch.evaluation) for member in members]
     for level in levels:
         own = (replace(pool.batch, evaluation=view).ln_weights(level) for view in views)
@@ -94,11 +94,11 @@ def _rounds(
         views = [join(list(pair)) for pair in zip(views, news, strict=True)]
     counts = np.array([count for _, count in pool.sources])
     whole = blend(mixtures, counts / counts.sum())
-    return Pool(pool.batch, ((Proposal(whole), pool.batch.candidates),))
+    return PooledDraws(pool.batch, ((Proposal(whole), pool.batch.candidates),))
 
 
 def common_proposal(
-    target: Target, members: Sequence[Member], pool: Pool, rng: np.random.Generator
+    target: Target, members: Sequence[Member], pool: PooledDraws, rng: np.random.Generator
 ) -> Proposal:
     """One proposal for members whose posteriors are nearly the same."""
     batch = pool.batch
@@ -125,3 +125,7 @@ def _ln_average_weights(
             total += normalised(capped(ln_weights, least))
     with np.errstate(divide="ignore"):
         return np.log(total)
+
+
+survey = widening_pilot_run  # LEAD: remove
+close_in = narrowing_pilot_run  # LEAD: remove

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from experiments.sampling.importance.flow import Flow
-from experiments.sampling.importance.mixture import Mixture, ln_prior
+from experiments.sampling.importance.mixture import StudentMixture, ln_prior
 from experiments.sampling.importance.proposal import Batch, Proposal, screened
 from experiments.sampling.importance.surrogate import ROWS_PER_DIMENSION, Surrogate, train_surrogate
 from experiments.sampling.importance.walk import walk
@@ -19,7 +19,7 @@ _WALKERS, _STEPS_PER_DIMENSION, _FEWEST_FLOW_DIMENSIONS = 1024, 12, 4
 
 
 @dataclass(frozen=True)
-class Pool:
+class PooledDraws:
     """Every batch so far, weighted as draws from the blend of their proposals.
 
     Proposals were fitted to these very points, which biases the weights slightly. The pool
@@ -29,7 +29,7 @@ class Pool:
     batch: Batch
     sources: tuple[tuple[Proposal, int], ...]
 
-    def add(self, proposal: Proposal, new: Batch) -> "Pool":
+    def add(self, proposal: Proposal, new: Batch) -> "PooledDraws":
         """The pool with one more batch."""
         old, sources = self.batch, (*self.sources, (proposal, new.candidates))
         ln_old = np.logaddexp(
@@ -41,17 +41,17 @@ class Pool:
         )
         both = old.extended(new)
         ln_intensity = np.concatenate([ln_old, ln_new]) - np.log(both.candidates)
-        return Pool(replace(both, ln_intensity=ln_intensity), sources)
+        return PooledDraws(replace(both, ln_intensity=ln_intensity), sources)
 
-    def seen_as(self, evaluation: Evaluation) -> "Pool":
+    def seen_as(self, evaluation: Evaluation) -> "PooledDraws":
         """The same points with another target's values."""
-        return Pool(replace(self.batch, evaluation=evaluation), self.sources)
+        return PooledDraws(replace(self.batch, evaluation=evaluation), self.sources)
 
     def assisted(
         self,
         target: Target,
         rng: np.random.Generator,
-        mixture: Mixture,
+        mixture: StudentMixture,
         ln_weights: np.ndarray,
         level: float,
     ) -> Proposal:
@@ -72,7 +72,11 @@ class Pool:
         return screened(target, rng, Flow.fit(rng, visited, mixture), surrogate)
 
     def _surrogate(
-        self, rng: np.random.Generator, mixture: Mixture, ln_weights: np.ndarray, level: float
+        self,
+        rng: np.random.Generator,
+        mixture: StudentMixture,
+        ln_weights: np.ndarray,
+        level: float,
     ) -> Surrogate:
         """A network trained where the mixture will draw, and on the points of most weight."""
         batch = self.batch
@@ -83,3 +87,6 @@ class Pool:
         rows = np.argsort(ranks)[-ROWS_PER_DIMENSION * batch.points.shape[1] :]
         evaluation = take(batch.evaluation, rows)
         return train_surrogate(rng, batch.points[rows], evaluation, ln_weights[rows], level)
+
+
+Pool = PooledDraws  # LEAD: remove

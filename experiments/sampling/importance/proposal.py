@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from experiments.sampling.importance.flow import Flow
-from experiments.sampling.importance.mixture import Mixture, ln_prior
+from experiments.sampling.importance.mixture import StudentMixture, ln_prior
 from experiments.sampling.importance.surrogate import Surrogate
 from experiments.sampling.target import Evaluation, NoSupportError, Target, join, tempered
 from experiments.sampling.weights import effective_size
@@ -41,7 +41,7 @@ class Screen:
 class Proposal:
     """Draws from a density, thinned by a screen if there is one."""
 
-    density: Mixture | Flow
+    density: StudentMixture | Flow
     screen: Screen | None = None
 
     def ln_intensity(self, points: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ class Proposal:
 
 
 def screened(
-    target: Target, rng: np.random.Generator, density: Mixture | Flow, surrogate: Surrogate
+    target: Target, rng: np.random.Generator, density: StudentMixture | Flow, surrogate: Surrogate
 ) -> Proposal:
     """Tune a screen on trial candidates, which costs no likelihood calls."""
     points = density.draw(rng, 2 * _CANDIDATES)

@@ -1,6 +1,7 @@
 """The posterior of one target, starting from a survey's points instead of from the prior."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import logsumexp, ndtr
@@ -8,7 +9,7 @@ from scipy.special import logsumexp, ndtr
 from experiments.errors import require_at_least, require_at_most
 from experiments.sampling.importance.adaptive import MOST_CALLS, AdaptiveSampler
 from experiments.sampling.importance.mixture import fit_mixture
-from experiments.sampling.importance.pool import Pool
+from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch
 from experiments.sampling.target import Fraction, Posterior, Target
 from experiments.sampling.weights import capped, effective_size, pareto_k, weight_problems
@@ -24,6 +25,8 @@ _LEAST_POINTS_PER_DIMENSION = 8
 class Refiner:
     """Learns a proposal from a pool, and draws afresh until it has `effective_samples`."""
 
+    kind: ClassVar[str] = "refiner"
+
     effective_samples: int = 500
     max_calls: int = 2_000_000
 
@@ -32,7 +35,7 @@ class Refiner:
         require_at_most("sampler", self, max_calls=MOST_CALLS)
 
     def sample(
-        self, target: Target, pool: Pool, fraction: Fraction, rng: np.random.Generator
+        self, target: Target, pool: PooledDraws, fraction: Fraction, rng: np.random.Generator
     ) -> Posterior:
         """Sample the target, whose values the pool must hold. `fraction` is its prior's volume."""
         calls, patience, wanted = 0, _FIRST_PATIENCE, self.effective_samples

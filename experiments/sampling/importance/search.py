@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from experiments.sampling.importance.mixture import Mixture, blend, fit_mixture
+from experiments.sampling.importance.mixture import StudentMixture, blend, fit_mixture
 from experiments.sampling.importance.modes import Basins
-from experiments.sampling.importance.pool import Pool
+from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch, Proposal
 from experiments.sampling.target import NoSupportError, Target, tempered
 from experiments.sampling.weights import MAX_PARETO_K, capped, effective_size, normalised, pareto_k
@@ -33,14 +33,14 @@ class Search:
         self._target, self._rng, self._size, self._budget = target, rng, size, budget
         self._needed = _KEPT_SHARE * size
         self.calls = 0
-        self._mixture = Mixture.prior(target.dimensions)
+        self._mixture = StudentMixture.prior(target.dimensions)
         proposal = Proposal(self._mixture)
         batch = self._sample(proposal, size)
-        self._pool = Pool(batch, ((proposal, batch.candidates),))
+        self._pool = PooledDraws(batch, ((proposal, batch.candidates),))
         self._basins, self._climbing = Basins.single(target.dimensions), False
         self._survey(batch, 0)
 
-    def run(self, wanted: float, hints: Sequence[Mixture]) -> Batch:
+    def run(self, wanted: float, hints: Sequence[StudentMixture]) -> Batch:
         """Draws from one frozen proposal, with `wanted` effective samples if the budget allows.
 
         `hints` cover what earlier searches found.
@@ -88,7 +88,7 @@ class Search:
             heights[allowed] = tempered(self._target.evaluate(middles[allowed]), 1)
         return heights
 
-    def _fitted(self, level: float) -> Mixture:
+    def _fitted(self, level: float) -> StudentMixture:
         """A mixture per basin at a tempering level, or the last one if too little is known."""
         pooled = self._pool.batch
         ln_weights = pooled.ln_weights(level)
@@ -96,7 +96,7 @@ class Search:
         basins, counts = np.unique(labels[labels >= 0], return_counts=True)
         if counts.max(initial=0) <= 4 * self._target.dimensions:
             return self._mixture
-        mixtures: list[Mixture] = []
+        mixtures: list[StudentMixture] = []
         masses = []
         for count, basin in sorted(zip(counts, basins, strict=True), reverse=True):
             rows = labels == basin

@@ -7,7 +7,7 @@ from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from experiments.errors import import_optional, require_at_least, require_at_mos
 from experiments.sampling.evaluation_cache import MOST_CHECKPOINT_SECONDS
 from experiments.sampling.nested.checks import NestedRun, nested_problems
 from experiments.sampling.target import (
-    Checkpoint,
+    Checkpointer,
     Fraction,
     NoSupportError,
     Posterior,
@@ -44,6 +44,8 @@ def check_nested_settings(group: str, settings: Any) -> None:
 class DynestySampler:
     """Nested sampling with walks of `accepted_steps`, until the evidence left is below `dlogz`."""
 
+    kind: ClassVar[str] = "dynesty"
+
     live_points: int = 500
     accepted_steps: int = 20
     dlogz: float = 0.1
@@ -53,7 +55,7 @@ class DynestySampler:
         check_nested_settings("sampler", self)
 
     def sample(
-        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpointer | None = None
     ) -> Posterior:
         """Sample the target, continuing from the checkpoint if it holds a state."""
         bilby = quiet_bilby()
@@ -92,7 +94,7 @@ class DynestySampler:
         likelihood: Any,
         priors: Any,
         rng: np.random.Generator,
-        checkpoint: Checkpoint | None,
+        checkpoint: Checkpointer | None,
         **options: Any,
     ) -> tuple[Any, NestedRun]:
         """bilby's result for its own kind of likelihood and priors, and the run for checking."""
@@ -182,7 +184,9 @@ def _bilby_likelihood(bilby: ModuleType, target: Target, names: list[str]) -> An
     return CountedLikelihood()
 
 
-def _checkpointed_dynesty(bilby: ModuleType, likelihood: Any, checkpoint: Checkpoint | None) -> Any:
+def _checkpointed_dynesty(
+    bilby: ModuleType, likelihood: Any, checkpoint: Checkpointer | None
+) -> Any:
     class CheckpointedDynesty(bilby.core.sampler.get_sampler_class("dynesty")):  # type: ignore[misc]
         external_sampler_name = "dynesty"
 
