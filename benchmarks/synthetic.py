@@ -42,7 +42,7 @@ def _observe(rng, point, wanted):
     """Found sources, their noisy coordinates and the number drawn."""
     parts, drawn = [], 0
     while sum(len(part[-1]) for part in parts) < wanted:
-        sources = MODEL.draw(rng, point, size := min(100 * wanted, 10**6))
+        sources = MODEL.sample(rng, point, size := min(100 * wanted, 10**6))
         true = np.array([sources[name] for name in _NAMES])
         seen = true.copy()
         seen[[0, 2]] = np.log(seen[[0, 2]])

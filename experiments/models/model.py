@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from experiments.catalogs.variables import SPINS
@@ -55,15 +57,79 @@ class Model:
         """The component that describes a source parameter."""
         return next(part for part in self.components if column in part.columns)
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """A label for each column of `as_table`, such as `alpha` or `heights[3]`."""
+        return tuple(label for name, each in self.parameters.items() for label in each.labels(name))
+
     def as_table(self, points: Values) -> np.ndarray:
-        """A (point, hyperparameter) array, from one value or 1-D array per hyperparameter."""
-        columns = np.broadcast_arrays(*(points[name] for name in self.parameters))
-        return np.column_stack(columns).astype(float)
+        """Flatten points into the table that samplers and the likelihood's sums work on.
+
+        Parameters
+        ----------
+        points
+            For each parameter, a value of its own shape, or one for each point along a first
+            axis. Other entries are ignored.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (point, scalar), with the columns that `labels` names.
+        """
+        arrays, batch_shape = self._as_arrays(points)
+        count = prod(batch_shape)
+        blocks = [np.empty((count, 0))]
+        for name, parameter in self.parameters.items():
+            values = np.broadcast_to(arrays[name], batch_shape + parameter.shape)
+            blocks.append(values.reshape(count, parameter.size))
+        return np.hstack(blocks)
+
+    def from_table[Array: (np.ndarray, jax.Array)](self, table: Array) -> dict[str, Array]:
+        """Split a table, or one row of it, into parameters. This is the inverse of `as_table`.
+
+        Parameters
+        ----------
+        table
+            A NumPy or JAX array whose last axis runs over `labels`.
+
+        Returns
+        -------
+        dict
+            For each parameter, an array with the table's other axes and then its own.
+        """
+        parameters = self.parameters
+        width = sum(parameter.size for parameter in parameters.values())
+        if table.shape[-1] != width:
+            raise InputError(f"the model has {width} scalars, but the table has {table.shape[-1]}")
+        points = {}
+        start = 0
+        for name, parameter in parameters.items():
+            block = table[..., start : start + parameter.size]
+            points[name] = block.reshape(table.shape[:-1] + parameter.shape)
+            start += parameter.size
+        return points
+
+    def _as_arrays(self, points: Values) -> tuple[dict[str, np.ndarray], tuple[int, ...]]:
+        """Check the shapes of points. Return them as arrays, and the shape of their batch."""
+        arrays = {}
+        batch_shapes = set()
+        for name, parameter in self.parameters.items():
+            values = np.asarray(points[name], float)
+            if values.ndim == 0 and parameter.shape:
+                values = np.full(parameter.shape, values)
+            batch_axes = values.ndim - len(parameter.shape)
+            if batch_axes < 0 or values.shape[batch_axes:] != parameter.shape:
+                raise InputError(
+                    f"{name} has the shape {parameter.shape} at each point, got {values.shape}"
+                )
+            arrays[name] = values
+            batch_shapes.add(values.shape[:batch_axes])
+        return arrays, np.broadcast_shapes(*batch_shapes)
 
     def allows(self, points: Values) -> np.ndarray:
-        """Where the hyperparameters meet every component's constraints."""
-        arrays = {name: np.asarray(points[name], float) for name in self.parameters}
-        allowed = np.ones(np.broadcast_shapes(*(array.shape for array in arrays.values())), bool)
+        """Mark the points that meet every component's constraints."""
+        arrays, batch_shape = self._as_arrays(points)
+        allowed = np.ones(batch_shape, bool)
         for part in self.components:
             allowed &= part.allows(arrays)
         return allowed
@@ -101,6 +167,16 @@ class Model:
             exponent, factor = exponent + part_exponent, factor * part_factor  # type: ignore[assignment]
         return exp(exponent) * factor
 
+    @property
+    def kernel(self) -> "Model":
+        """The density in stages, for the likelihood's inner loop."""
+        return self
+
+    def log_prob(self, point: Values, columns: Samples) -> jax.Array:
+        """Compute the normalised log density of each source at one point, in JAX."""
+        stages = self.ln_base(columns), self.features(columns), self.constants(point)
+        return jnp.log(self.evaluate(*stages))
+
     def density(self, samples: Samples, point: Values) -> np.ndarray:
         """The normalised density of the samples at one hyperparameter point, in float64."""
         return np.concatenate(
@@ -112,7 +188,7 @@ class Model:
         needed = {*self.columns, *(name for part in self.components for name in part.given)}
         columns = {name: np.asarray(samples[name], float) for name in needed}
         size = columns[self.columns[0]].size
-        table = self.as_table(points) if self.parameters else np.zeros((1, 1))
+        table = self.as_table(points)
         with jax.enable_x64():
             constants = _constants(self, table)
         # In slabs of one size, so that other samples compile nothing.
@@ -123,7 +199,7 @@ class Model:
                 computed = np.asarray(_densities(self, ln_base, self.features(slab), constants))
             yield start, computed[:, : size - start]
 
-    def draw(
+    def sample(
         self, rng: np.random.Generator, point: Values, size: int, given: Samples | None = None
     ) -> dict[str, np.ndarray]:
         """Independent sources at one hyperparameter point. `given` holds any outside columns."""
@@ -133,6 +209,8 @@ class Model:
         for part in self._in_order(sources):
             sources |= part.draw_given(rng, point, size, sources)
         return {name: sources[name] for name in self.columns}
+
+    draw = sample
 
     def _in_order(self, outside: Iterable[str] = ()) -> list[Component]:
         """The components, each after those that it depends on."""
@@ -164,8 +242,8 @@ class Model:
 @partial(jax.jit, static_argnums=0)
 def _constants(model: Model, table: jax.Array) -> tuple[list[Values], jax.Array]:
     """With an array that sets the batch's size, since a model may have no constants."""
-    points = dict(zip(model.parameters, table.T, strict=False))
-    return jax.vmap(model.constants, axis_size=len(table))(points), table[:, 0]
+    points = model.from_table(table)
+    return jax.vmap(model.constants, axis_size=len(table))(points), jnp.zeros(len(table))
 
 
 @partial(jax.jit, static_argnums=0)

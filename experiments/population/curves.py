@@ -64,7 +64,7 @@ def curve_draws(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each curve as (grid, draw), for draws that include the `rate`."""
     table, rows = np.unique(model.as_table(draws), axis=0, return_inverse=True)
-    points = dict(zip(model.parameters, table.T, strict=True))
+    points = model.from_table(table)
     volumes = spacetime_volume(model, points)[:, None]
     for name, grid in curve_grids(model, kinds).items():
         if (curve := kinds[name]).column == "redshift":

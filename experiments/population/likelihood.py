@@ -220,9 +220,7 @@ class Likelihood:
         starts = range(0, len(table), batch)
         padded = np.resize(table, (len(starts) * batch, table.shape[1]))
         constants = [
-            batch_constants(
-                self.model, dict(zip(self.model.parameters, rows.T, strict=True)), np.float32
-            )
+            batch_constants(self.model, self.model.from_table(rows), np.float32)
             for rows in np.split(padded, len(starts))
         ]
 
@@ -243,7 +241,7 @@ class Likelihood:
     def _group_sums(self, table: np.ndarray) -> GroupSums:
         events = np.zeros((2, len(table), self._events.ln_offsets.size))
         injections = np.zeros((2, len(table), self._injections.ln_offsets.size))
-        points = dict(zip(self.model.parameters, table.T, strict=True))
+        points = self.model.from_table(table)
         allowed, volumes = self.model.allows(points), np.zeros(len(table))
         if allowed.any():
             defined = {name: values[allowed] for name, values in points.items()}

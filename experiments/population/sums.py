@@ -92,7 +92,9 @@ class GroupedSamples:
         ln_base = np.array(ln_weights, float)
         for start in range(0, ln_base.size, slab_size):
             part = slice(start, start + slab_size)
-            ln_base[part] += model.ln_base({name: samples[name][part] for name in model.columns})
+            ln_base[part] += model.kernel.ln_base(
+                {name: samples[name][part] for name in model.columns}
+            )
         largest = np.full(group_count, -np.inf)
         np.maximum.at(largest, groups, ln_base)
         ln_offsets = np.where(np.isfinite(largest), largest - _LN_SCALE, 0)
@@ -159,8 +161,8 @@ def _place(
     model: Model, samples: Samples, ln_base: np.ndarray, tile_groups: np.ndarray, blocking: Blocking
 ) -> _PlacedSlab:
     """Whole tiles as a slab, sorted so that as many blocks as possible can take the shortcut."""
-    data = ln_base, model.features(samples)
-    if keys := list(model.shortcut_features(data[1]).values()):
+    data = ln_base, model.kernel.features(samples)
+    if keys := list(model.kernel.shortcut_features(data[1]).values()):
         rows = np.lexsort((keys[0], np.repeat(tile_groups, _TILE))).reshape(-1, _TILE)
         tile_order = np.argsort(keys[0][rows[:, 0]], kind="stable")
         data = jax.tree.map(lambda values: values[rows[tile_order].ravel()], data)
@@ -192,7 +194,7 @@ def batch_constants(model: Model, points: Values, dtype: type) -> list[Values]:
 # Compiled apart from the sample loop, into which XLA would otherwise fuse this scalar work.
 @partial(_jit, static_argnums=0)
 def _exact_constants(model: Model, points: Values) -> list[Values]:
-    return jax.vmap(model.constants, out_axes=-1)(points)
+    return jax.vmap(model.kernel.constants, out_axes=-1)(points)
 
 
 _to_precision = jax.jit(cast_floats, static_argnums=1)
@@ -215,14 +217,14 @@ def _slab_sums(
     batch, dtype = example.shape[-1], example.dtype
 
     def tile_sums(shortcut: bool, ln_base: jax.Array, features: list[Values]) -> jax.Array:
-        at_point = partial(model.evaluate, ln_base, features, shortcut=shortcut)
+        at_point = partial(model.kernel.evaluate, ln_base, features, shortcut=shortcut)
         tiles = jax.vmap(at_point, in_axes=-1, out_axes=-1)(constants).reshape(-1, _TILE, batch)
         return jnp.stack([tiles.sum(1), (tiles**2).sum(1)], axis=1)
 
     def add(index: Any, sums: jax.Array) -> jax.Array:
         ln_base, features, tile_groups = jax.tree.map(lambda x: x[index].ravel(), slab)
         shortcut = jnp.array(True)
-        for part, feature in model.shortcut_features(features).items():
+        for part, feature in model.kernel.shortcut_features(features).items():
             shortcut &= feature.min() > constants[part]["shortcut_above"].max()
         branches = partial(tile_sums, True), partial(tile_sums, False)
         new = jax.lax.cond(shortcut, *branches, *cast_floats((ln_base, features), dtype))
@@ -242,7 +244,7 @@ def _slab_blend(
     """Each sample's weights, summed over the points with its group's shares."""
 
     def blend(block: _Slab) -> jax.Array:
-        at_point = partial(model.evaluate, block.ln_base, block.features)
+        at_point = partial(model.kernel.evaluate, block.ln_base, block.features)
         weights = jax.vmap(at_point, in_axes=-1, out_axes=-1)(constants)
         tiles = weights.reshape(-1, _TILE, shares.shape[1]) * shares[block.tile_groups, None]
         return tiles.sum(-1).ravel()

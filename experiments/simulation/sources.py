@@ -47,7 +47,7 @@ class Population:
 
     def draw(self, rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
         """Independent sources."""
-        sources = self.model.draw(rng, self.point, size)
+        sources = self.model.sample(rng, self.point, size)
         sources |= {name: rng.uniform(0, period, size) for name, period in PERIODS.items()}
         return sources | {
             "theta_jn": np.arccos(rng.uniform(-1, 1, size)),

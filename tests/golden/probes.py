@@ -40,7 +40,7 @@ def _densities(_: str) -> xr.Dataset:
     densities = {}
     for kind, component in COMPONENTS.items():
         model, point = Model((component(),)), component_point(kind, 0)
-        stages = model.ln_base(sources) + np.zeros(64), model.features(sources)
+        stages = model.kernel.ln_base(sources) + np.zeros(64), model.kernel.features(sources)
         with jax.enable_x64():
             density = np.asarray(_density(model, *stages, point))
         with np.errstate(divide="ignore"):
@@ -51,7 +51,7 @@ def _densities(_: str) -> xr.Dataset:
 # Optimising these kernels would take longer than all the rest.
 @partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
 def _density(model, ln_base, features, point):
-    return model.evaluate(ln_base, features, model.constants(point))
+    return model.kernel.evaluate(ln_base, features, model.kernel.constants(point))
 
 
 def probes(first: Mapping[str, Task]) -> list[Task]:

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 from typing import Any, ClassVar
 
 import numpy as np
 from jax.typing import ArrayLike
+
+from experiments.errors import InputError
 
 Samples = Mapping[str, np.ndarray]
 Values = Mapping[str, Any]
@@ -17,12 +19,48 @@ _QUADRATURE_ORDER = 96
 
 @dataclass(frozen=True)
 class Parameter:
-    """A hyperparameter, and the range on which its component is defined."""
+    """A parameter of the population (a hyperparameter): one number, or an array of them.
+
+    Attributes
+    ----------
+    long_name, units
+        Its label in results and figures. The units of a pure number are "1".
+    low, high
+        The range on which its component is defined. For an array it holds for each element.
+    shape
+        The shape of its value at one point. The default is a scalar.
+    dims
+        A name for each axis of `shape`, which stored results use as dimensions.
+    """
 
     long_name: str
     units: str = "1"
     low: float = -inf
     high: float = inf
+    shape: tuple[int, ...] = ()
+    dims: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.dims) != len(self.shape) or len(set(self.dims)) != len(self.dims):
+            raise InputError(
+                f"{self.long_name} has the shape {self.shape}, and needs a different name for "
+                f"each axis; got {self.dims}"
+            )
+        if not all(isinstance(length, int) and length > 0 for length in self.shape):
+            raise InputError(
+                f"the shape of {self.long_name} must be positive whole numbers, got {self.shape}"
+            )
+
+    @property
+    def size(self) -> int:
+        """The number of scalars that it holds."""
+        return prod(self.shape)
+
+    def labels(self, name: str) -> list[str]:
+        """Label each of its scalars in row-major order: `name`, `name[3]` or `name[1,2]`."""
+        if not self.shape:
+            return [name]
+        return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(self.shape)]
 
 
 def default_span(column: str) -> tuple[float, float]:

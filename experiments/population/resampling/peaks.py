@@ -55,7 +55,7 @@ class PeakSearch:
     def probabilities(self, model: Model, draws: Values) -> np.ndarray:
         """For each range, the share of equal-weight draws that have a peak there."""
         table, counts = np.unique(model.as_table(draws), axis=0, return_counts=True)
-        points, shares = dict(zip(model.parameters, table.T, strict=True)), []
+        points, shares = model.from_table(table), []
         for low, high in self.ranges:
             density = marginal(model, "mass_1", np.geomspace(low, high, _NODES), points)
             # Rounding must not make a peak out of a flat stretch.

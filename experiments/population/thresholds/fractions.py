@@ -60,7 +60,7 @@ class Ranges:
     def fractions(self, model: Model, points: Values) -> np.ndarray:
         """The share of all mergers in each range, shaped (range, point)."""
         table, rows = np.unique(model.as_table(points), axis=0, return_inverse=True)
-        distinct, found = dict(zip(model.parameters, table.T, strict=True)), []
+        distinct, found = model.from_table(table), []
         for column, *ends in self.entries:
             low, high = np.clip(ends, *model.component_of(column).span(column))
             edges = bin_edges(low, high, _NODES, logarithmic=column == "mass_1")

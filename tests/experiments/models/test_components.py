@@ -41,7 +41,7 @@ def test_density_is_normalised_and_draws_follow_it(kind, seed):
     masses, edges = cell_masses(model, point)
     assert masses.sum() == pytest.approx(1, abs=1e-3)
 
-    drawn = model.draw(np.random.default_rng(seed), point, 40_000)
+    drawn = model.sample(np.random.default_rng(seed), point, 40_000)
     counts, _ = np.histogramdd([drawn[name] for name in model.columns], edges)
     assert counts.sum() == 40_000
     # The joint cumulative distribution also catches a wrong correlation between the columns.
@@ -92,7 +92,7 @@ SPECIAL_CASES = [
 @given(st.integers(0, 10**6), st.sampled_from(SPECIAL_CASES))
 def test_mass_density_matches_quadrature(seed, special_case):
     point, model = prior_point(seed) | special_case, Model((PowerLawPeak(),))
-    drawn = model.draw(np.random.default_rng(seed), point, 6)
+    drawn = model.sample(np.random.default_rng(seed), point, 6)
     expected = [plain_power_law_peak(*row, point) for row in zip(*drawn.values(), strict=True)]
     np.testing.assert_allclose(model.density(drawn, point), expected, rtol=3e-3)
 
@@ -120,7 +120,7 @@ def test_a_prior_range_can_end_at_another_parameter():
 
 
 def test_density_is_zero_outside_the_support():
-    inside = MODEL.draw(np.random.default_rng(0), TRUTH, 1)
+    inside = MODEL.sample(np.random.default_rng(0), TRUTH, 1)
     for change in (
         {"mass_1": 101},
         {"mass_1": 4},

@@ -50,7 +50,7 @@ def test_each_component_equals_gwpopulations(kind):
     model, point = Model((COMPONENTS[kind](),)), component_point(kind, 0)
     # With a correlation, gwpopulation's is not the bivariate normal of those widths.
     point |= {"spin_covariance": 0.0} if "spin_covariance" in point else {}
-    drawn = model.draw(np.random.default_rng(0), point, 300)
+    drawn = model.sample(np.random.default_rng(0), point, 300)
     prefix, places = NODES.get(kind, ("", []))
     jax_gwpopulation("the tests")
     with jax.enable_x64():
@@ -78,7 +78,7 @@ def test_truncated_masses_keep_their_accuracy_in_float32(small_catalog, beta):
 def test_correlated_effective_spins_are_a_truncated_bivariate_normal():
     model = Model((COMPONENTS["gaussian_chi_eff_chi_p"](),))
     point = dict(zip(model.parameters, (0.1, 0.4, 0.3, 0.25, 0.5), strict=True))
-    drawn = model.draw(np.random.default_rng(0), point, 50)
+    drawn = model.sample(np.random.default_rng(0), point, 50)
     normal = stats.multivariate_normal([0.1, 0.3], [[0.16, 0.05], [0.05, 0.0625]])
     expected = normal.pdf(np.column_stack([*drawn.values()])) / normal.cdf(
         [1, 1], lower_limit=[-1, 0]
@@ -89,7 +89,7 @@ def test_correlated_effective_spins_are_a_truncated_bivariate_normal():
 def assert_consistent(model, point, columns):
     """Draws follow the marginals, and the density reweights them to another point's draws."""
     rng, points = np.random.default_rng(0), {k: np.array([v], float) for k, v in point.items()}
-    drawn = model.draw(rng, point, 40_000)
+    drawn = model.sample(rng, point, 40_000)
     for column in columns:
         grid = np.linspace(*model.component_of(column).span(column), 801)
         cumulative = integrate.cumulative_trapezoid(marginal(model, column, grid, points)[0], grid)
@@ -329,10 +329,10 @@ def test_informed_and_predicted_sources_follow_their_weights(small_catalog):
 def test_a_model_beyond_the_injections_is_quantified(is_injected):
     """With a sensitivity that depends on nothing, the estimate is exact."""
     size, point = 200_000, TRUTH | {"alpha": 1.5}
-    drawn = MODEL.draw(np.random.default_rng(0), INJECTED, size)
+    drawn = MODEL.sample(np.random.default_rng(0), INJECTED, size)
     drawn["prior"] = MODEL.density(drawn, INJECTED)
     table = injection_set({name: x[is_injected(drawn)] for name, x in drawn.items()}, size, 1)
-    covered = is_injected(MODEL.draw(np.random.default_rng(1), point, size)).mean()
+    covered = is_injected(MODEL.sample(np.random.default_rng(1), point, size)).mean()
     points = {name: np.full(2, float(value)) for name, value in point.items()}
     ratios = uncovered_detections(MODEL, points, np.full(2, covered), table)
     assert sum(ratios.values()) == pytest.approx(1 / covered - 1, rel=0.15, abs=1e-4)

@@ -80,7 +80,7 @@ def test_a_users_rate_is_normalised_and_drawn_from(own):
     np.testing.assert_allclose(rates * volume, [1, 4, 0], rtol=2e-3)
     density = model.density({"redshift": redshifts}, point)
     np.testing.assert_allclose(density, rates * volume_element(redshifts), rtol=1e-5)
-    drawn = model.draw(np.random.default_rng(0), point, 20_000)["redshift"]
+    drawn = model.sample(np.random.default_rng(0), point, 20_000)["redshift"]
     assert stats.binomtest((drawn < 0.7).sum(), drawn.size, near / volume).pvalue > 0.01
 
 
@@ -137,7 +137,7 @@ def test_rates_are_integrals_of_the_joint_density(case):
         found = marginal(model, column, grid, points, 0.2)[1]
         assert np.trapezoid(np.abs(found - expected), grid) < 3e-3 * totals[1]
 
-    drawn = model.draw(np.random.default_rng(0), point, 20_000)["redshift"]
+    drawn = model.sample(np.random.default_rng(0), point, 20_000)["redshift"]
     grid = np.linspace(0, 2.3, 1000)
     density = marginal(model, "redshift", grid, points)[1]
     cumulative = integrate.cumulative_trapezoid(density, grid, initial=0)

@@ -13,7 +13,7 @@ from tests.support import GWTC4, MODEL, TRUTH, prior_point
 @pytest.mark.parametrize("name", ["power_law_peak", "gwtc4"])
 def test_marginals_follow_the_draws(name, seed):
     model, point = GWTC4.model if name == "gwtc4" else MODEL, prior_point(seed, name)
-    drawn = model.draw(np.random.default_rng(seed), point, 100_000)
+    drawn = model.sample(np.random.default_rng(seed), point, 100_000)
     points = {key: np.array([value]) for key, value in point.items()}
     for column in (CURVES[curve].column for curve in curve_grids(model)):
         grid = np.linspace(

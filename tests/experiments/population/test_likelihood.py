@@ -27,7 +27,7 @@ def random_data(seed, counts, found=3000):
     rng = np.random.default_rng(seed)
 
     def table(size):
-        drawn = MODEL.draw(rng, INJECTED, size)
+        drawn = MODEL.sample(rng, INJECTED, size)
         prior = MODEL.density(drawn, INJECTED) * rng.uniform(0.5, 2, size)
         return drawn | {"prior": prior, "weight": rng.exponential(size=size)}
 

@@ -34,8 +34,12 @@ def test_the_error_statistic_equals_population_errors(small_catalog, draws):
     def density(dataset, point):
         shape = dataset["mass_1"].shape
         rows = {name: by_shape[shape][name].ravel() for name in MODEL.columns}
-        stages = MODEL.ln_base(rows), MODEL.features(rows), MODEL.constants(point)
-        return MODEL.evaluate(*stages).reshape(shape)
+        stages = (
+            MODEL.kernel.ln_base(rows),
+            MODEL.kernel.features(rows),
+            MODEL.kernel.constants(point),
+        )
+        return MODEL.kernel.evaluate(*stages).reshape(shape)
 
     ours = error_statistics(Likelihood(MODEL, *small_catalog), draws)
     was_x64 = jax.config.jax_enable_x64
@@ -94,7 +98,7 @@ def test_fractions_equal_those_of_drawn_sources():
     entries += [["mass_ratio", 0, 0.5], ["redshift", 0, 1]]
     point = {name: np.array([value], float) for name, value in TRUTH.items()}
     ours = Ranges.parse(MODEL, entries).fractions(MODEL, point)[:, 0]
-    drawn = MODEL.draw(np.random.default_rng(0), TRUTH, 10**6)
+    drawn = MODEL.sample(np.random.default_rng(0), TRUTH, 10**6)
     shares = np.array([np.mean((drawn[c] > low) & (drawn[c] < high)) for c, low, high in entries])
     assert (np.abs(ours - shares) < 4 * np.sqrt(shares / 10**6)).all()
 
