@@ -25,7 +25,7 @@ from experiments.population.resampling.shared_pool import Inference, run_pilot
 from experiments.population.sums import accelerator_blocking
 from experiments.sampling import AdaptiveSampler
 from experiments.sampling.importance.flow import Flow
-from experiments.sampling.importance.mixture import Mixture
+from experiments.sampling.importance.mixture import StudentMixture
 from experiments.sampling.importance.refine import Refiner
 
 CUT, REFITS, REFITS_TIMED = VarianceCut(4), 700, 5
@@ -47,7 +47,7 @@ def points_near_truth(count):
 def check(data):
     """An accelerator's layout on the default device, against the CPU's own on the CPU."""
     points, rng = points_near_truth(256), np.random.default_rng(0)
-    flow = Flow.fit(rng, draws := rng.standard_normal((4096, 13)) ** 3, Mixture.prior(13))
+    flow = Flow.fit(rng, draws := rng.standard_normal((4096, 13)) ** 3, StudentMixture.prior(13))
     with patch("experiments.population.likelihood.default_blocking") as blocking:
         blocking.return_value = accelerator_blocking(2**33)
         ours, ours_flow = Likelihood(MODEL, *data)(points), flow.ln_density(draws)

@@ -26,8 +26,7 @@ from experiments.population.resampling.shared_pool import (
     unpack_pool,
 )
 from experiments.sampling import Checkpoint, NoSupportError, Posterior
-from experiments.sampling.evaluation_cache import EvaluationCache
-from experiments.sampling.importance.pool import Pool
+from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.refine import Refiner
 from experiments.sampling.target import Fraction, take
 from experiments.sampling.weights import coupled_resample, effective_size, normalised
@@ -65,7 +64,7 @@ def refit_catalog(
     if not copies.events.any():
         raise InputError(f"realization {realization.index} holds no event, so it has no posterior")
     pool, fraction = unpack_pool(surveyed)
-    pool = pool.seen_as(inference.evaluation(copies, pool.batch.evaluation))
+    pool = pool.with_evaluation(inference.evaluation(copies, pool.batch.evaluation))
     posterior = None if common is None else _reweighted(refit, copies, common, pool, fraction)
     reweighted = posterior is not None
     identity = () if reweighted else (realization.index,)
@@ -73,8 +72,8 @@ def refit_catalog(
     target = _own_target(inference, events, injections, segments, copies)
     if posterior is None:
         try:
-            journal, copies = EvaluationCache(target, checkpoint), target.copies
-            posterior = refit.refiner.sample(journal, pool, fraction, rng)
+            copies = target.copies
+            posterior = refit.refiner.sample(target, pool, fraction, rng, checkpoint)
         except NoSupportError as error:
             return xr.Dataset(attrs={"problems": str(error)})
 
@@ -122,7 +121,7 @@ def refit_catalog(
 
 
 def _reweighted(
-    refit: Refit, copies: Multiplicities, common: xr.Dataset, pool: Pool, fraction: Fraction
+    refit: Refit, copies: Multiplicities, common: xr.Dataset, pool: PooledDraws, fraction: Fraction
 ) -> Posterior | None:
     """The common draws as this catalog's posterior, if they pass every check for it."""
     batch = unpack_batch(common)
@@ -131,7 +130,7 @@ def _reweighted(
     if not effective_size(batch.ln_weights()):
         return None
     pooled = replace(pool.batch.extended(batch), ln_intensity=common["ln_pooled_intensity"].values)
-    posterior = refit.refiner.judged(batch, pooled.ln_weights(), fraction, calls=0)
+    posterior = refit.refiner.checked_posterior(batch, pooled.ln_weights(), fraction, calls=0)
     return None if posterior.problems else posterior
 
 

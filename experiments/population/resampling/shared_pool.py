@@ -13,10 +13,9 @@ from experiments.population.cuts import Cut, margin
 from experiments.population.likelihood import GroupSums, Likelihood, Multiplicities, combine
 from experiments.population.resampling.realizations import Realization
 from experiments.sampling import Evaluation
-from experiments.sampling.evaluation_cache import EvaluationCache
-from experiments.sampling.importance.mixture import Mixture
-from experiments.sampling.importance.pilot_run import Member, common_proposal, survey
-from experiments.sampling.importance.pool import Pool
+from experiments.sampling.importance.mixture import StudentMixture
+from experiments.sampling.importance.pilot_run import Member, common_proposal, widening_pilot_run
+from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch, Proposal
 from experiments.sampling.target import Checkpoint, Fraction, allowed_fraction, join
 from experiments.seeding import stream
@@ -101,8 +100,8 @@ def run_pilot(
     pilots = [Realization("pilot", index, inference.seed) for index in range(_PILOTS)]
     start = inference.priors.unit(flat_values(original["posterior"]))
     calls = _SURVEY_CALLS_PER_DIMENSION * target.dimensions
-    pool = survey(
-        EvaluationCache(target, checkpoint), _members(target, segments, pilots), start, rng, calls
+    pool = widening_pilot_run(
+        target, _members(target, segments, pilots), start, rng, calls, checkpoint
     )
     return pack_pool(pool, allowed_fraction(target, rng))
 
@@ -123,9 +122,9 @@ def draw_common(
     pool = unpack_pool(surveyed)[0]
     proposal = common_proposal(target, members, pool, rng)
     calls = _COMMON_CALLS_PER_DIMENSION * target.dimensions
-    batch = proposal.sample(EvaluationCache(target, checkpoint), rng, calls)
+    batch = proposal.sample(target, rng, calls, checkpoint)
     # The sums of the two sets need not be joined for their intensities.
-    brief = pool.seen_as(pool.batch.evaluation._replace(stats={}))
+    brief = pool.with_evaluation(pool.batch.evaluation._replace(stats={}))
     return _packed(batch, ln_pooled_intensity=brief.add(proposal, batch).batch.ln_intensity)
 
 
@@ -140,7 +139,7 @@ def _packed(batch: Batch, **more: np.ndarray) -> xr.Dataset:
     return xr.Dataset(variables, attrs={"candidates": batch.candidates})
 
 
-def pack_pool(pool: Pool, fraction: Fraction, **more: np.ndarray) -> xr.Dataset:
+def pack_pool(pool: PooledDraws, fraction: Fraction, **more: np.ndarray) -> xr.Dataset:
     """A survey's pool as arrays."""
     mixture = {f"mixture {k}": v for k, v in vars(pool.sources[0][0].density).items()}
     return _packed(pool.batch, **mixture, fraction=np.array(fraction), **more)
@@ -156,9 +155,11 @@ def unpack_batch(packed: xr.Dataset) -> Batch:
     return Batch(packed["points"].values, evaluation, ln_intensity, packed.attrs["candidates"])
 
 
-def unpack_pool(surveyed: xr.Dataset) -> tuple[Pool, Fraction]:
+def unpack_pool(surveyed: xr.Dataset) -> tuple[PooledDraws, Fraction]:
     """A survey as a pool, and the share of the unit cube that the prior includes."""
     batch = unpack_batch(surveyed)
-    mixture = Mixture(*(surveyed[f"mixture {field.name}"].values for field in fields(Mixture)))
+    mixture = StudentMixture(
+        *(surveyed[f"mixture {field.name}"].values for field in fields(StudentMixture))
+    )
     sources = ((Proposal(mixture), batch.candidates),)
-    return Pool(batch, sources), Fraction(*surveyed["fraction"].values)
+    return PooledDraws(batch, sources), Fraction(*surveyed["fraction"].values)

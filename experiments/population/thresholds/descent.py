@@ -20,8 +20,7 @@ from experiments.population.resampling.shared_pool import (
     unpack_pool,
 )
 from experiments.sampling import Checkpoint, Evaluation, Posterior, Target
-from experiments.sampling.evaluation_cache import EvaluationCache
-from experiments.sampling.importance.pilot_run import close_in, wide_weights
+from experiments.sampling.importance.pilot_run import narrowing_pilot_run, wide_weights
 from experiments.sampling.importance.refine import Refiner
 from experiments.sampling.target import allowed_fraction
 from experiments.seeding import stream
@@ -47,12 +46,12 @@ def run_stage_pilot(
         )
         for index, level in enumerate(levels)
     ]
-    target = EvaluationCache(SummingTarget(inference, likelihood, catalogs[0]), checkpoint)
+    target = SummingTarget(inference, likelihood, catalogs[0])
     members = [partial(inference.evaluation, copies) for copies in catalogs]
     rng = stream(inference.seed, "descent", loudness[0].size)
-    pool = close_in(target, members, *_start(inference, wider), rng)
+    pool = narrowing_pilot_run(target, members, *_start(inference, wider), rng, checkpoint)
     views = np.array([member(pool.batch.evaluation)[:2] for member in members])
-    brief = pool.seen_as(pool.batch.evaluation._replace(stats={}))
+    brief = pool.with_evaluation(pool.batch.evaluation._replace(stats={}))
     return pack_pool(brief, allowed_fraction(target, rng), views=views)
 
 
@@ -80,5 +79,5 @@ class FromPilotRun:
         """See `Sampler`."""
         pool, fraction = unpack_pool(self.surveyed)
         ln_likelihood, margin = self.surveyed["views"].values[self.member]
-        own = pool.seen_as(Evaluation(ln_likelihood, margin, {}))
-        return self.refiner.sample(EvaluationCache(target, checkpoint), own, fraction, rng)
+        own = pool.with_evaluation(Evaluation(ln_likelihood, margin, {}))
+        return self.refiner.sample(target, own, fraction, rng, checkpoint)

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
+from experiments.sampling.evaluation_cache import EvaluationCache
 from experiments.sampling.importance.mixture import StudentMixture, blend, fit_mixture
 from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch, Proposal
-from experiments.sampling.target import Evaluation, Target, join
+from experiments.sampling.target import Checkpointer, Evaluation, Target, join
 from experiments.sampling.weights import capped, effective_size, normalised
 
 #: Turns an evaluation of the shared target into that of one member of the family.
@@ -30,8 +31,10 @@ def widening_pilot_run(
     start: np.ndarray,
     rng: np.random.Generator,
     calls: int,
+    checkpoint: Checkpointer | None = None,
 ) -> PooledDraws:
     """Spread out from the unit-cube points `start` to cover every member's posterior."""
+    target = EvaluationCache(target, checkpoint)
     size = 64 * -(-calls // (64 * (len(_LEVELS) + 1)))
     first = fit_mixture(rng, _probits(start), np.zeros(len(start)))
     return _rounds(target, members, first, rng, size, _LEVELS, _LEAST_POINTS, np.inf)
@@ -43,8 +46,10 @@ def narrowing_pilot_run(
     start: np.ndarray,
     ln_weights: np.ndarray,
     rng: np.random.Generator,
+    checkpoint: Checkpointer | None = None,
 ) -> PooledDraws:
     """Narrow down from a wider posterior's weighted points, until every member's is covered."""
+    target = EvaluationCache(target, checkpoint)
     size = 64 * max(-(-_CLOSING_CALLS * target.dimensions // 64), 4)
     first, least = (
         fit_mixture(rng, _probits(start), ln_weights),
@@ -111,7 +116,7 @@ def common_proposal(
         {},
     )
     mixture = fit_mixture(rng, batch.points, ln_weights)
-    return pool.seen_as(union).assisted(target, rng, mixture, ln_weights, np.inf)
+    return pool.with_evaluation(union).assisted(target, rng, mixture, ln_weights, np.inf)
 
 
 def _ln_average_weights(

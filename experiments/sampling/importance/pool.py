@@ -43,7 +43,7 @@ class PooledDraws:
         ln_intensity = np.concatenate([ln_old, ln_new]) - np.log(both.candidates)
         return PooledDraws(replace(both, ln_intensity=ln_intensity), sources)
 
-    def seen_as(self, evaluation: Evaluation) -> "PooledDraws":
+    def with_evaluation(self, evaluation: Evaluation) -> "PooledDraws":
         """The same points with another target's values."""
         return PooledDraws(replace(self.batch, evaluation=evaluation), self.sources)
 

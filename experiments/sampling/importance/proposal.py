@@ -6,10 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr
 
+from experiments.sampling.evaluation_cache import EvaluationCache
 from experiments.sampling.importance.flow import Flow
 from experiments.sampling.importance.mixture import StudentMixture, ln_prior
 from experiments.sampling.importance.surrogate import Surrogate
-from experiments.sampling.target import Evaluation, NoSupportError, Target, join, tempered
+from experiments.sampling.target import (
+    Checkpointer,
+    Evaluation,
+    NoSupportError,
+    Target,
+    join,
+    tempered,
+)
 from experiments.sampling.weights import effective_size
 
 _CANDIDATES = 4096
@@ -55,7 +63,13 @@ class Proposal:
     def _chance(screen: Screen, points: np.ndarray, ln_density: np.ndarray) -> np.ndarray:
         return screen.chance(screen.surrogate.ln_likelihood(points) + ln_prior(points) - ln_density)
 
-    def sample(self, target: Target, rng: np.random.Generator, size: int) -> "Batch":
+    def sample(
+        self,
+        target: Target,
+        rng: np.random.Generator,
+        size: int,
+        checkpoint: Checkpointer | None = None,
+    ) -> "Batch":
         """Draw candidates until `size` are worth evaluating, and evaluate those."""
         kept, wanted, candidates = [], size, 0
         while wanted:
@@ -72,7 +86,7 @@ class Proposal:
             candidates += _CANDIDATES if wanted else int(rows[-1]) + 1
             kept.append(points[rows])
         points = np.concatenate(kept)
-        evaluation = target.evaluate(ndtr(points))
+        evaluation = EvaluationCache(target, checkpoint).evaluate(ndtr(points))
         if np.isnan(evaluation.margin).any() or not (evaluation.ln_likelihood < np.inf).all():
             raise FloatingPointError("the likelihood or its cut is NaN or +inf inside the prior")
         return Batch(points, evaluation, self.ln_intensity(points), candidates)

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from experiments.errors import require_at_least, require_at_most
+from experiments.sampling.evaluation_cache import EvaluationCache
 from experiments.sampling.importance.adaptive import MOST_CALLS, AdaptiveSampler
 from experiments.sampling.importance.mixture import fit_mixture
 from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch
-from experiments.sampling.target import Fraction, Posterior, Target
+from experiments.sampling.target import Checkpointer, Fraction, Posterior, Target
 from experiments.sampling.weights import capped, effective_size, pareto_k, weight_problems
 
 _FIRST_CALLS = 512
@@ -35,9 +36,15 @@ class Refiner:
         require_at_most("sampler", self, max_calls=MOST_CALLS)
 
     def sample(
-        self, target: Target, pool: PooledDraws, fraction: Fraction, rng: np.random.Generator
+        self,
+        target: Target,
+        pool: PooledDraws,
+        fraction: Fraction,
+        rng: np.random.Generator,
+        checkpoint: Checkpointer | None = None,
     ) -> Posterior:
         """Sample the target, whose values the pool must hold. `fraction` is its prior's volume."""
+        target = EvaluationCache(target, checkpoint)
         calls, patience, wanted = 0, _FIRST_PATIENCE, self.effective_samples
         for _ in range(_ATTEMPTS):
             usable = np.isfinite(pool.batch.ln_weights(1)).sum()
@@ -51,7 +58,7 @@ class Refiner:
             batch = proposal.produce(target, rng, wanted, _FIRST_CALLS, patience, budget)
             calls, pool = calls + len(batch), pool.add(proposal, batch)
             if effective_size(batch.ln_weights()):
-                posterior = self.judged(batch, pool.batch.ln_weights(), fraction, calls)
+                posterior = self.checked_posterior(batch, pool.batch.ln_weights(), fraction, calls)
                 if not posterior.problems or calls >= self.max_calls:
                     return posterior
             patience *= _PATIENCE_GROWTH
@@ -60,7 +67,7 @@ class Refiner:
         posterior = alone.sample(target, rng)
         return replace(posterior, likelihood_calls=calls + posterior.likelihood_calls)
 
-    def judged(
+    def checked_posterior(
         self, batch: Batch, ln_pooled_weights: np.ndarray, fraction: Fraction, calls: int
     ) -> Posterior:
         """Fresh draws as a posterior, checked against those draws pooled with the survey's.
