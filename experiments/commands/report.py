@@ -10,7 +10,8 @@ from experiments.config import Config
 from experiments.config.commands import ReportConfig
 from experiments.reports.cells import cells_of
 from experiments.reports.page import Answer, page
-from experiments.studies.loading import BUILT_IN, Study, load_study
+from experiments.studies.declarations import built_in_studies
+from experiments.studies.loading import Study, load_study
 from storage import Commit, Store, StoreError
 from storage.runs import find_run, report_folder
 from storage.trees import scalars_of
@@ -34,8 +35,9 @@ def write_report(
                     # Imported late: Matplotlib takes a while, and a repeat does not need it.
                     from experiments.reports.figures import write_figures
                     from experiments.reports.style import Options
+                    from experiments.studies.drawings import drawings_of
 
-                    figures = write_figures(tree, local, Options(config.events))
+                    figures = write_figures(drawings_of(tree, Options(config.events)), local)
                 text = page(tree, _answers(tree, studies), figures)
                 (local / "report.html").write_text(text, "utf-8", "replace")
             files.replace(drawn, wanted)
@@ -43,11 +45,10 @@ def write_report(
             raise StoreError(
                 f"cannot write the report into {files.location(folder)}: {error}"
             ) from error
-    has_figures = any(name.endswith(".pdf") for name in files.names(folder))
-    return (
-        f"The report is {files.location(f'{folder}/report.html')}"
-        + f"\nFigures are in {files.location(folder)}" * has_figures
-    )
+    lines = [f"The report is {files.location(f'{folder}/report.html')}"]
+    if any(name.endswith(".pdf") for name in files.names(folder)):
+        lines.append(f"Figures are in {files.location(folder)}")
+    return "\n".join(lines)
 
 
 def _answers(tree: xr.DataTree, studies: Mapping[str, Study]) -> list[Answer]:
@@ -55,7 +56,7 @@ def _answers(tree: xr.DataTree, studies: Mapping[str, Study]) -> list[Answer]:
     for cell in cells_of(tree):
         own = kind if isinstance(kind, str) else cell.labels["study"]
         # A store may come from anyone, so no file that it names is run.
-        if own not in studies and own not in BUILT_IN:
+        if own not in studies and own not in built_in_studies():
             answers.append(Answer(cell, f"a result of {own}", ""))
             continue
         study = studies.get(own) or load_study(own)

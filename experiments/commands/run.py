@@ -10,11 +10,11 @@ from typing import TextIO
 from omegaconf import DictConfig
 
 from experiments.commands.clusters import cluster_of
-from experiments.commands.export import export
 from experiments.commands.jobs import Job, read_jobs, shared_config
-from experiments.commands.prune import prune
-from experiments.commands.report import redraw, write_report
-from experiments.commands.status import describe_failure, describe_store
+from experiments.commands.report import write_report
+from experiments.commands.status import describe_failure
+from experiments.commands.store_commands import STORE_COMMANDS
+from experiments.config import Config
 from experiments.config.commands import ReportConfig
 from experiments.errors import InputError, require_at_least
 from experiments.reports.caveats import sweep_notes
@@ -34,8 +34,6 @@ _NESTED_KEYS = ("study", "model")
 _MOST_LINES = 20
 # A command stays the same command if only these change.
 _INCIDENTAL_KEYS = ("store", "recompute", "dry_run", "cluster", "report", "export", "prune")
-# These work on a store's runs, and make none.
-_ERRANDS = {"status": describe_store, "report": redraw, "export": export, "prune": prune}
 
 
 def run_command(composed: DictConfig | list[DictConfig]) -> int:
@@ -43,17 +41,22 @@ def run_command(composed: DictConfig | list[DictConfig]) -> int:
     try:
         jobs, overrides = read_jobs(composed)
         require_at_least("report", jobs[0].config.report, events=0)
-        if len(kinds := {job.config.study.kind for job in jobs}) == 1 and kinds <= _ERRANDS.keys():
-            if jobs[0].config.dry_run:
-                raise InputError(f"dry_run is for studies that compute, not study={kinds.pop()}")
-            if jobs[0].config.recompute:
-                raise InputError(f"recompute is for studies that compute, not study={kinds.pop()}")
-            print(_ERRANDS[kinds.pop()](jobs[0].config))
+        kinds = {job.config.study.kind for job in jobs}
+        if len(kinds) == 1 and kinds <= STORE_COMMANDS.keys():
+            print(_run_store_command(jobs[0].config))
             return 0
         return _run_jobs(jobs, overrides)
     except (ClusterError, InputError, StoreError) as error:
         print(f"error: {error}", file=sys.stderr)
         return _BAD_INPUT
+
+
+def _run_store_command(config: Config) -> str:
+    # These are checked by value, so that a config file's dry_run never ends in a deletion.
+    for key in ("dry_run", "recompute"):
+        if getattr(config, key):
+            raise InputError(f"{key} is for studies that compute, not study={config.study.kind}")
+    return STORE_COMMANDS[config.study.kind].function(config)
 
 
 def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
@@ -152,7 +155,8 @@ def _print_failures(runner: Runner) -> None:
     """One line per cause, however many tasks it stopped."""
     causes = Counter(map(describe_failure, runner.failures))
     lines = [
-        f"error: {cause}" + f" ({count} tasks)" * (count > 1) for cause, count in causes.items()
+        f"error: {cause} ({count} tasks)" if count > 1 else f"error: {cause}"
+        for cause, count in causes.items()
     ]
     _print_lines(lines, sys.stderr)
     if any(failure.error_type != InputError.__name__ for failure in runner.failures):

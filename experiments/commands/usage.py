@@ -3,35 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import fields
 
+from experiments.commands.store_commands import STORE_COMMANDS
 from experiments.config import Config
+from experiments.studies.declarations import INJECTED_KEYS, SIMULATION, built_in_studies
 
-_SIMULATION = {"catalog", "injections", "detectors", "waveform", "snr", "pe", "model", "scale"}
-_SIMULATION.add("truth")
-_FIT = _SIMULATION | {"data", "cut", "likelihood", "sampler"}
 # These say how and where a command runs, and never change a number.
-_EVERY_COMMAND = {"study", "store", "dry_run", "cluster", "report"}
-_EVERY_RUN = {"name", "recompute"}
-_GROUPS_READ = {
-    "status": set(),
-    "prune": {"prune"},
-    "report": {"name"},
-    "export": {"name", "export"},
-    "correlation": _EVERY_RUN | {"seed", "correlation"},
-    "injections": _EVERY_RUN | _SIMULATION - {"pe"},
-    "pe": _EVERY_RUN | _SIMULATION - {"injections"},
-    "fit": _EVERY_RUN | _FIT | {"seed"},
-    "calibration": _EVERY_RUN | _FIT - {"data"} | {"seed", "calibration"},
-    "catalog_variance": _EVERY_RUN | _FIT | {"seed", "bootstrap"},
-    "threshold": _EVERY_RUN | _FIT | {"seed", "threshold"},
-}
-_FITTED = "model.priors", "model.prior_file"
-_INJECTED = "model.injected", "model.injected_components"
-_KEYS_NOT_READ = {
-    "injections": (*_FITTED, "model.simulated", "catalog.size", "catalog.rate", "catalog.seed"),
-    "pe": (*_FITTED, *_INJECTED),
-    "calibration": ("model.simulated", "cut.check_looser"),
-    "threshold": ("cut.check_looser",),
-}
+_EVERY_COMMAND = {"study", "store", "cluster", "report", "recompute", "dry_run"}
 
 
 def unread_settings(config: Config) -> dict[str, str]:
@@ -43,15 +20,22 @@ def unread_settings(config: Config) -> dict[str, str]:
         The reason, by dotted key. A key stands for all that lie below it.
     """
     unread = {"model.given": "it is not a setting"}
-    # A user's own study gets the whole config, and may read any of it.
-    if (study := config.study.kind) not in _GROUPS_READ:
-        return unread
-    read = _GROUPS_READ[study] | _EVERY_COMMAND
+    kind = config.study.kind
+    not_read = f"study={kind} does not read it"
     groups = [field.name for field in fields(Config)] + ["scale"]
-    keys = [group for group in groups if group not in read] + list(_KEYS_NOT_READ.get(study, ()))
-    unread |= dict.fromkeys(keys, f"study={study} does not read it")
+    if kind in STORE_COMMANDS:
+        read = _EVERY_COMMAND | set(STORE_COMMANDS[kind].reads)
+        return unread | {group: not_read for group in groups if group not in read}
+    if kind not in built_in_studies():
+        # A user's own study gets the whole config, and may read any of it.
+        return unread
+    study = built_in_studies()[kind]
+    read = _EVERY_COMMAND | {"name"} | set(study.reads) | set(study.sections)
+    unread |= {group: not_read for group in groups if group not in read}
+    unread |= dict.fromkeys(study.ignores, not_read)
+    unread |= study.unread(config)
     if "data" in read and (config.data.events or config.data.injections):
-        simulated = (*(_SIMULATION - {"model", "scale"}), "model.simulated", *_INJECTED)
+        simulated = (*SIMULATION, "model.simulated", *INJECTED_KEYS)
         unread |= dict.fromkeys(simulated, "with data files, nothing is simulated")
     elif "data" in read:
         reason = "without data.events and data.injections, or data=gwtc3 or gwtc4, no file is read"
@@ -60,7 +44,7 @@ def unread_settings(config: Config) -> dict[str, str]:
         if group not in unread:
             for key, reason in find(config):
                 unread.setdefault(key, reason)
-    return unread
+    return {key: reason for key, reason in unread.items() if key not in study.also_reads}
 
 
 type _Reasons = Iterator[tuple[str, str]]
@@ -88,9 +72,7 @@ def _cut(config: Config) -> _Reasons:
 def _sampler(config: Config) -> _Reasons:
     from experiments.sampling import SAMPLERS
 
-    # The refits have a sampler of their own, whichever one fits the original catalog.
-    of_refits = ["max_calls"] if config.study.kind == "catalog_variance" else []
-    yield from _of_option(config, "sampler", dict(SAMPLERS), "draws", *of_refits)
+    yield from _of_option(config, "sampler", dict(SAMPLERS), "draws")
 
 
 def _pe(config: Config) -> _Reasons:
@@ -124,39 +106,12 @@ def _catalog(config: Config) -> _Reasons:
         yield "catalog.rate", "catalog.size and catalog.years together fix the rate"
 
 
-def _bootstrap(config: Config) -> _Reasons:
-    if config.bootstrap.method == "jackknife":
-        yield "bootstrap.realizations", "a jackknife has one realization for each segment"
-    if not config.bootstrap.peak_ranges:
-        yield "bootstrap.peak_credibility", "bootstrap.peak_ranges is empty"
-
-
-def _threshold(config: Config) -> _Reasons:
-    if not config.threshold.subset_levels:
-        for key in ("threshold.subset_size", "threshold.subsets"):
-            yield key, "threshold.subset_levels is empty"
-
-
-def _correlation(config: Config) -> _Reasons:
-    options = config.correlation
-    if options.case == "paper":
-        for key in _others(config, "correlation", "case", "catalogs"):
-            yield key, "correlation.case=paper has the paper's settings"
-    if options.population in (None, "gaussian"):
-        yield "correlation.shape", "a Gaussian population has no shape"
-    if not options.rho_true:
-        yield "correlation.power", "without correlation.rho_true there is nothing to detect"
-
-
 _BY_GROUP = {
-    "bootstrap": _bootstrap,
     "catalog": _catalog,
-    "correlation": _correlation,
     "cut": _cut,
     "data": _data,
     "detectors": _detectors,
     "pe": _pe,
     "sampler": _sampler,
-    "threshold": _threshold,
     "waveform": _waveform,
 }

@@ -1,7 +1,7 @@
 """The schema of the configuration. Each group has one, so that mixed sweeps compose."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, make_dataclass
+from typing import TYPE_CHECKING, Any
 
 from experiments.config.choice import Choice
 from experiments.config.commands import ClusterConfig, ExportConfig, PruneConfig, ReportConfig
@@ -15,10 +15,7 @@ from experiments.config.simulation import (
     SnrConfig,
     WaveformConfig,
 )
-from experiments.studies.calibration.settings import CalibrationConfig
-from experiments.studies.catalog_variance.settings import BootstrapConfig
-from experiments.studies.correlation.settings import CorrelationConfig
-from experiments.studies.threshold.settings import ThresholdConfig
+from experiments.studies.declarations import built_in_studies
 
 
 @dataclass
@@ -31,8 +28,8 @@ class CutConfig(Choice):
 
 
 @dataclass
-class Config:
-    """One job."""
+class SharedConfig:
+    """The settings of a job that belong to no single study."""
 
     store: str = "results.zarr"
     name: str | None = None
@@ -52,11 +49,26 @@ class Config:
     cut: CutConfig = field(default_factory=CutConfig)
     likelihood: Choice = field(default_factory=Choice)
     sampler: SamplerConfig = field(default_factory=SamplerConfig)
-    bootstrap: BootstrapConfig = field(default_factory=BootstrapConfig)
-    threshold: ThresholdConfig = field(default_factory=ThresholdConfig)
-    calibration: CalibrationConfig = field(default_factory=CalibrationConfig)
-    correlation: CorrelationConfig = field(default_factory=CorrelationConfig)
     report: ReportConfig = field(default_factory=ReportConfig)
     export: ExportConfig = field(default_factory=ExportConfig)
     prune: PruneConfig = field(default_factory=PruneConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
+
+
+if TYPE_CHECKING:
+
+    class Config(SharedConfig):
+        """The settings of one job: the shared ones, and the groups that the studies declare."""
+
+        def __getattr__(self, section: str) -> Any: ...
+
+else:
+    Config = make_dataclass(
+        "Config",
+        [
+            (name, section, field(default_factory=section))
+            for study in built_in_studies().values()
+            for name, section in study.sections.items()
+        ],
+        bases=(SharedConfig,),
+    )

@@ -8,17 +8,8 @@ import xarray as xr
 from experiments.config import Config
 from experiments.errors import InputError
 from experiments.studies.common.own import OwnStudy
+from experiments.studies.declarations import built_in_studies
 from orchestrator import Runner, Task
-
-BUILT_IN = (
-    "calibration",
-    "catalog_variance",
-    "correlation",
-    "fit",
-    "injections",
-    "pe",
-    "threshold",
-)
 
 
 class Study(Protocol):
@@ -38,9 +29,15 @@ class Study(Protocol):
 
 
 def load_study(kind: str) -> Study:
-    """Import a study only when it is asked for, as each brings its own libraries."""
+    """Import a study only when it is asked for, as each brings its own libraries.
+
+    Parameters
+    ----------
+    kind
+        The name of a built-in study, or the path of a user's own.
+    """
     if kind.endswith(".py"):
         return OwnStudy.read(kind)
-    if kind not in BUILT_IN:
+    if kind not in built_in_studies():
         raise InputError(f"study={kind} computes nothing, so it cannot be part of this sweep")
     return cast(Study, import_module(f"{__package__}.{kind}.study"))

@@ -2,9 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from experiments.studies.declarations import FIT, StudyDeclaration
+
 if TYPE_CHECKING:
     from experiments.config import Config
     from experiments.studies.fit.study import FitPlan
+
+STUDY = StudyDeclaration(reads=FIT, drawn_from="posterior/rate")
 
 
 def plan(config: Config) -> FitPlan:
