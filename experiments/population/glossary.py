@@ -3,7 +3,7 @@
 from experiments.labels import Glossary
 from experiments.models.model import Model
 
-_GLOSSARY: Glossary = {
+GLOSSARY: Glossary = {
     "rate": ("merger rate density at z = 0", "Gpc-3 yr-1"),
     "ln_likelihood": "log likelihood, marginalised over the rate",
     "variance": "Monte Carlo variance of ln_likelihood",
@@ -44,4 +44,4 @@ _GLOSSARY: Glossary = {
 
 def fit_glossary(model: Model) -> Glossary:
     """The long names and units of a model's parameters, their statistics and diagnostics."""
-    return {**_GLOSSARY, **{name: (p.long_name, p.units) for name, p in model.parameters.items()}}
+    return {**GLOSSARY, **{name: (p.long_name, p.units) for name, p in model.parameters.items()}}

@@ -9,7 +9,10 @@ import xarray as xr
 from experiments.labels import Glossary, flat_values, labelled, stacked
 from experiments.models.model import Model
 from experiments.population.cuts import Cut
+from experiments.population.glossary import fit_glossary
 from experiments.population.likelihood import Likelihood
+from experiments.population.settings import FitSettings
+from experiments.population.summary import summarise_posterior
 
 #: A P-P test passes where both of its p-values are above this.
 LEAST_P_VALUE = 0.01
@@ -26,6 +29,12 @@ _GLOSSARY: Glossary = {
     "coverage": "share of the 90% intervals that hold the truth",
     "passed": "whether every fit converged, and both p-values are above 0.01",
     "cut_catalogs": "catalogs whose true population fails the Monte Carlo cut",
+}
+
+
+_TRUTH_GLOSSARY: Glossary = {
+    "variance": "Monte Carlo variance of ln L at the true population",
+    "passes_cut": "whether the true population passes the Monte Carlo cut",
 }
 
 
@@ -82,6 +91,23 @@ def pp_p_values(ranks: np.ndarray) -> tuple[np.ndarray, float, float]:
     else:
         coverage = stats.binomtest(round(covered.sum()), covered.size, 0.9).pvalue
     return each, float(stats.combine_pvalues(each).pvalue), float(coverage)
+
+
+def calibration_fit(
+    settings: FitSettings,
+    weighted: xr.Dataset,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    truth: Mapping[str, Any],
+) -> xr.DataTree:
+    """Summarise one fit of a calibration, with the node `truth` that `calibration_tree` needs."""
+    tree = summarise_posterior(settings, weighted, events, injections)
+    # The truths fill the prior, so some posteriors must lie at its ends.
+    del tree["diagnostics"]["railing"]
+    error = error_at_truth(settings.model, truth, settings.cut, events, injections)
+    values = {**truth, "variance": error.variance, "passes_cut": error.excess < 1}
+    tree["truth"] = labelled({**fit_glossary(settings.model), **_TRUTH_GLOSSARY}, values)
+    return tree
 
 
 def calibration_tree(

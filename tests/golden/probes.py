@@ -14,7 +14,7 @@ from experiments.pe.event import PARAMETERS
 from experiments.population import Model
 from experiments.simulation.instrument import Instrument
 from experiments.studies.common.mocks.tasks import STRAIN_PE
-from experiments.studies.fit.study import FIT
+from experiments.studies.fit.tasks import FIT
 from orchestrator import Task
 from orchestrator.gather import GATHER, _Gather
 from tests.pe import draw_source, event_of

@@ -8,47 +8,40 @@ import xarray as xr
 
 from experiments.config import Config
 from experiments.errors import InputError, require_at_least, require_at_most
-from experiments.labels import labelled
 from experiments.population import FitSettings
-from experiments.population.fit import sample_population
-from experiments.population.glossary import fit_glossary
-from experiments.population.recovery import calibration_tree, error_at_truth
-from experiments.sampling import Checkpoint
+from experiments.population.recovery import calibration_tree
 from experiments.seeding import stream
+from experiments.studies.common.costs import copying_cost
 from experiments.studies.common.fit_settings import fit_settings
 from experiments.studies.common.mocks.plan import SimulationPlan
-from experiments.studies.data import as_tables
+from experiments.studies.fit.tasks import FitSummary, fit_task
 from orchestrator import Runner, Task, TaskType
 
-_GLOSSARY = {
-    "variance": "Monte Carlo variance of ln L at the true population",
-    "passes_cut": "whether the true population passes the Monte Carlo cut",
-}
+
+@dataclass(frozen=True)
+class CalibrationSummary:
+    """What the P-P test needs to know beside its fits.
+
+    Attributes
+    ----------
+    free
+        The hyperparameters that the priors do not fix.
+    pe_method
+        How the events' samples were made.
+    events_per_catalog
+        The size of each catalog.
+    """
+
+    free: tuple[str, ...]
+    pe_method: str
+    events_per_catalog: int
 
 
-def _fit(
-    config: tuple[FitSettings, dict[str, float]],
-    catalog: xr.DataTree,
-    injections: xr.DataTree,
-    checkpoint: Checkpoint,
-) -> xr.DataTree:
-    settings, truth = config
-    tables = as_tables(settings.model.columns, catalog, injections)
-    tree = sample_population(settings, *tables, checkpoint)
-    # The truths fill the prior, so some posteriors must lie at its ends.
-    del tree["diagnostics"]["railing"]
-    error = error_at_truth(settings.model, truth, settings.cut, *tables)
-    values = truth | {"variance": error.variance, "passes_cut": error.excess < 1}
-    tree["truth"] = labelled({**fit_glossary(settings.model), **_GLOSSARY}, values)
-    return tree
+def _summarise(config: CalibrationSummary, fits: list[xr.DataTree]) -> xr.DataTree:
+    return calibration_tree(config.free, config.pe_method, config.events_per_catalog, fits)
 
 
-def _summarise(config: tuple[tuple[str, ...], str, int], *fits: xr.DataTree) -> xr.DataTree:
-    return calibration_tree(*config, fits)
-
-
-CALIBRATION_FIT = TaskType("calibration_fit", 3, _fit, resource="gpu", resumable=True)
-CALIBRATION = TaskType("calibration", 1, _summarise, lazy_inputs=True)
+CALIBRATION = TaskType("calibration", 1, _summarise, lazy_inputs=True, estimate=copying_cost)
 
 
 @dataclass(frozen=True)
@@ -88,11 +81,11 @@ async def run(plan: CalibrationPlan, runner: Runner) -> Task:
     for simulation, events in zip(plan.simulations, catalogs, strict=True):
         observed = simulation.observed
         seed = int(stream(plan.settings.seed, "calibration fit", observed.seed).integers(2**53))
-        config = replace(plan.settings, seed=seed), observed.population.point
-        fits.append(CALIBRATION_FIT(config, events, injections))
+        summary = FitSummary(replace(plan.settings, seed=seed), observed.population.point)
+        fits.append(fit_task(summary, events, injections))
     free = tuple(name for name, low, high in plan.settings.priors.ranges if low != high)
     shared = plan.simulations[0].config
-    return CALIBRATION((free, shared.pe.kind, shared.catalog.size), *fits)
+    return CALIBRATION(CalibrationSummary(free, shared.pe.kind, shared.catalog.size), fits=fits)
 
 
 def headline(scalars: dict[str, Any]) -> str:

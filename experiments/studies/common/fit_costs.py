@@ -1,23 +1,55 @@
-"""The estimated cost of one population fit, for `dry_run=true`."""
+"""The estimated cost of one population fit, for `dry_run=true`.
 
-from experiments.population import FitSettings
+The constants are round figures from docs/benchmarks.md.
+"""
+
+from experiments.population.settings import FitSettings, SamplingSettings
 from experiments.sampling import AdaptiveSampler, DynestySampler
 from experiments.studies.common.costs import DRAW_BYTES, likelihood_cost, total
 from orchestrator import Cost
 
 # gwpopulation takes about this many times as long for a point.
 _GWPOPULATION_SLOWDOWN = 40
+# The adaptive sampler's search takes this many calls, times the square of the dimensions.
+_SEARCH_CALLS = 220.0
+# Its final stage keeps about this many weighted points for each effective sample.
+_POINTS_PER_EFFECTIVE_SAMPLE = 2
+# dynesty takes this many calls for each dimension, live point and accepted step.
+_DYNESTY_CALLS = 7.5
+# The error statistic and the predictive check cost about as much as this many calls.
+_SUMMARY_CALLS = 1000
 
 
-def fit_cost(settings: FitSettings, events: Cost, injections: Cost, share: float = 1) -> Cost:
-    """Estimate a fit from the prior, of a `share` of the events and of the injections."""
+def sampling_cost(
+    settings: SamplingSettings, events: Cost, injections: Cost, share: float = 1
+) -> Cost:
+    """Estimate the sampling of a posterior from the prior, for a `share` of the catalog's rows."""
     dimensions = settings.priors.dimensions
-    calls = 220.0 * dimensions**2
-    if isinstance(sampler := settings.sampler, DynestySampler):
-        calls = 7.5 * dimensions * sampler.live_points * sampler.accepted_steps
+    sampler = settings.sampler
+    calls = _SEARCH_CALLS * dimensions**2
+    points = 0
+    if isinstance(sampler, DynestySampler):
+        calls = _DYNESTY_CALLS * dimensions * sampler.live_points * sampler.accepted_steps
+        points = dimensions * sampler.live_points
     elif isinstance(sampler, AdaptiveSampler):
-        calls += 2 * sampler.effective_samples
+        points = _POINTS_PER_EFFECTIVE_SAMPLE * sampler.effective_samples
+        calls += points
     rows = share * total("rows", events, injections)
     if settings.likelihood == "gwpopulation":
         rows *= _GWPOPULATION_SLOWDOWN
-    return likelihood_cost(3 + dimensions, calls, rows, settings.draws * DRAW_BYTES + 1e6)
+    return likelihood_cost(1 + dimensions, calls, rows, points * DRAW_BYTES)
+
+
+def summary_cost(settings: FitSettings, events: Cost, injections: Cost, share: float = 1) -> Cost:
+    """Estimate the summary of a sampled posterior, for a `share` of the catalog's rows."""
+    rows = share * total("rows", events, injections)
+    return likelihood_cost(2, _SUMMARY_CALLS, rows, settings.draws * DRAW_BYTES + 1e6)
+
+
+def fit_cost(settings: FitSettings, events: Cost, injections: Cost, share: float = 1) -> Cost:
+    """Estimate one task that both samples and summarises, and stores only the summary."""
+    sampling = sampling_cost(settings, events, injections, share)
+    summary = summary_cost(settings, events, injections, share)
+    return Cost(
+        sampling.seconds + summary.seconds, summary.size, sampling.accelerated + summary.accelerated
+    )

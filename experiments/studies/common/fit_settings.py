@@ -6,11 +6,13 @@ from importlib.util import find_spec
 from typing import Any
 
 from experiments.config import Config
-from experiments.errors import InputError, import_optional
+from experiments.errors import InputError, import_optional, name_settings
 from experiments.population import FitSettings
 from experiments.population.cuts import CUTS
 from experiments.sampling import SAMPLERS
 from experiments.studies.common.models import build_model, build_priors
+
+name_settings(FitSettings, draws="sampler.draws", seed="seed")
 
 _NEEDED_LIBRARIES = {
     "bilby": ("bilby", "dynesty"),

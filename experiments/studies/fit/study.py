@@ -7,42 +7,15 @@ import numpy as np
 import xarray as xr
 
 from experiments.config import Config
-from experiments.population import FitSettings, fit_population
-from experiments.population.evidence import looser_evidence, looser_settings
-from experiments.sampling import Checkpoint
+from experiments.population import FitSettings
+from experiments.population.evidence import looser_settings
 from experiments.studies.common.fit_settings import fit_settings
-from experiments.studies.common.mocks.description import mock_nodes
 from experiments.studies.common.mocks.plan import SimulationPlan
 from experiments.studies.common.mocks.sizes import passing_data
-from experiments.studies.data import DataPlan, Source, as_tables
+from experiments.studies.data import DataPlan
+from experiments.studies.fit.tasks import FIT, FitSummary, fit_task
 from experiments.studies.pe import study as pe
-from orchestrator import Runner, Task, TaskType
-
-
-def _fit(
-    settings: FitSettings, events: Source, injections: Source, checkpoint: Checkpoint
-) -> xr.DataTree:
-    tables = as_tables(settings.model.columns, events, injections)
-    tree = fit_population(settings, *tables, checkpoint)
-    tree.update(mock_nodes(events, injections))
-    return tree
-
-
-def _looser_fit(
-    settings: FitSettings, events: Source, injections: Source, checkpoint: Checkpoint
-) -> xr.Dataset:
-    tables = as_tables(settings.model.columns, events, injections)
-    return looser_evidence(settings, *tables, checkpoint)
-
-
-def _checked_fit(_: None, fit: xr.DataTree, looser: xr.Dataset) -> xr.DataTree:
-    fit["diagnostics"] = fit["diagnostics"].to_dataset().merge(looser)
-    return fit
-
-
-FIT = TaskType("fit", 5, _fit, resource="gpu", resumable=True)
-LOOSER_FIT = TaskType("looser_fit", 1, _looser_fit, resource="gpu", resumable=True)
-CHECKED_FIT = TaskType("checked_fit", 1, _checked_fit)
+from orchestrator import Runner, Task
 
 
 @dataclass(frozen=True)
@@ -69,11 +42,12 @@ async def fitted_data(plan: FitPlan, runner: Runner) -> tuple[Task, Task]:
 
 async def run(plan: FitPlan, runner: Runner) -> Task:
     """The fit, on the tasks that supply its data."""
-    data = await fitted_data(plan, runner)
-    fit = FIT(plan.settings, *data)
-    if plan.check_looser:
-        return CHECKED_FIT(None, fit, LOOSER_FIT(looser_settings(plan.settings), *data))
-    return fit
+    events, injections = await fitted_data(plan, runner)
+    summary = FitSummary(plan.settings)
+    if not plan.check_looser:
+        return fit_task(summary, events, injections)
+    looser = FIT(looser_settings(plan.settings), events=events, injections=injections)
+    return fit_task(summary, events, injections, looser=looser)
 
 
 def headline(scalars: dict[str, Any]) -> str:

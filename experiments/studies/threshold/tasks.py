@@ -14,16 +14,18 @@ from experiments.catalogs.file_tables import STATISTIC_NAMES
 from experiments.catalogs.injections import open_injections
 from experiments.catalogs.selection import InjectionScope
 from experiments.errors import InputError
-from experiments.labels import flat_values, labelled
-from experiments.population.fit import FitSettings, sample_population
+from experiments.labels import flat_values, labelled, text_of
 from experiments.population.glossary import fit_glossary
+from experiments.population.posterior import has_points, sample_posterior
 from experiments.population.resampling.shared_pool import Inference
+from experiments.population.settings import FitSettings
+from experiments.population.summary import summarise_posterior
 from experiments.population.thresholds.descent import FromPilotRun, run_stage_pilot
 from experiments.population.thresholds.injection_need import FILTERED_SHARE, InjectionNeed
 from experiments.population.thresholds.selection import STATISTICS, Selection, Thresholds, ladder
 from experiments.population.thresholds.summary import ThresholdSummary
 from experiments.population.thresholds.views import View
-from experiments.sampling import Checkpoint, NoSupportError
+from experiments.sampling import Checkpoint
 from experiments.sampling.importance.refine import Refiner
 from experiments.studies.common.files.tasks import InjectionSource
 from experiments.studies.data import Source, as_tables, selected_tables
@@ -126,16 +128,12 @@ def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
             settings, sampler=FromPilotRun(fit.refiner, inputs[4].load(), fit.member)
         )
     (events, injections), _ = _tables(settings.model.columns, fit.selection, inputs)
-    try:
-        return sample_population(settings, events, injections, checkpoint)
-    except InputError as error:
-        if not isinstance(error.__cause__, NoSupportError):
-            raise
-        # A cut out of reach is one of this study's findings, and must not cost the others.
-        verdict = {"converged": False, "problems": str(error)}
-        return xr.DataTree.from_dict(
-            {"diagnostics": labelled(fit_glossary(settings.model), verdict)}
-        )
+    weighted = sample_posterior(settings, events, injections, checkpoint)
+    if has_points(weighted):
+        return summarise_posterior(settings, weighted, events, injections)
+    # A cut out of reach is one of this study's findings, and must not cost the others.
+    verdict = {"converged": False, "problems": text_of(weighted, "problems")}
+    return xr.DataTree.from_dict({"diagnostics": labelled(fit_glossary(settings.model), verdict)})
 
 
 def _survey(

@@ -57,7 +57,7 @@ def sweep(folder):
 
 
 def test_a_sweep_is_one_graph_and_one_labelled_tree(folder, sweep):
-    assert "7/7 tasks done, 7 computed" in sweep.stderr
+    assert "11/11 tasks done, 11 computed" in sweep.stderr
     tree = storage.open_results(folder / "results.zarr", name="cuts")
     assert tree["posterior"]["alpha"].dims == ("cut", "seed", "chain", "draw")
     cell = tree["posterior"].to_dataset().sel(cut="variance", seed=2)

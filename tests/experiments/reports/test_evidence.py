@@ -6,6 +6,7 @@ import xarray as xr
 
 from experiments.population import FitSettings, Likelihood, Priors, VarianceCut, fit_population
 from experiments.population.evidence import looser_evidence, looser_settings
+from experiments.population.posterior import sample_posterior
 from experiments.reports.cells import ResultCell
 from experiments.reports.evidence import bayes_factor_tables
 from tests.support import MODEL, TRUTH, by_quadrature, only_free
@@ -63,7 +64,7 @@ def test_the_looser_evidence_is_that_of_a_grid_with_four_times_the_variance(smal
     limit = Likelihood(MODEL, *small_catalog)(TRUTH).variance[0] / 4
     priors = Priors.parse(MODEL, only_free("alpha", "lamb"))
     settings = looser_settings(FitSettings(MODEL, priors, VarianceCut(limit)))
-    found = looser_evidence(settings, *small_catalog)
+    found = looser_evidence(sample_posterior(settings, *small_catalog))
     expected, uncut = (by_quadrature(*small_catalog, x)[0] for x in (4 * limit, np.inf))
     assert float(found["ln_evidence_looser"]) == pytest.approx(expected, abs=0.1)
     assert uncut - expected > 0.3

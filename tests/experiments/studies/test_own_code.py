@@ -15,7 +15,7 @@ from experiments.config import Config
 from experiments.config.model import ModelConfig
 from experiments.errors import InputError
 from experiments.studies.common.models import build_model
-from experiments.studies.fit import study as fit
+from experiments.studies.fit.tasks import FIT
 from experiments.studies.loading import load_study
 from orchestrator.keys import content_key
 from orchestrator.own_code import Importer, OwnCode, OwnCodeError
@@ -235,7 +235,7 @@ def test_any_kind_of_task_function_is_keyed_by_its_code_and_its_values(folder, f
 
 def test_a_built_in_task_is_shared_unless_its_config_holds_an_own_class(folder):
     study = """
-        from experiments.studies.fit.study import FIT
+        from experiments.studies.fit.tasks import FIT
         from helper import Sampler
 
         async def run(config, runner):
@@ -246,4 +246,4 @@ def test_a_built_in_task_is_shared_unless_its_config_holds_an_own_class(folder):
     before = key_of(own=True)
     write(folder, {"helper.py": sampler.replace("2", "3")})
     assert key_of(own=True) != before
-    assert key_of(own=False) == fit.FIT([]).key
+    assert key_of(own=False) == FIT([]).key

@@ -1,0 +1,74 @@
+"""The settings of a population fit."""
+
+from dataclasses import dataclass, field, fields
+
+from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.models.model import Model
+from experiments.models.priors import Priors
+from experiments.population.cuts import Cut, VarianceCut
+from experiments.sampling import AdaptiveSampler, Sampler
+
+LIKELIHOODS = ("jax", "gwpopulation")
+# Fewer draws cannot give a 90% interval.
+_FEWEST_DRAWS = 100
+# More draws than the sampler's default limit on calls would only repeat its points.
+_MOST_DRAWS = 2 * 10**6
+
+
+@dataclass(frozen=True)
+class SamplingSettings:
+    """Everything but the data that decides the sampler's weighted points.
+
+    Attributes
+    ----------
+    model
+        The population model. It needs a redshift component, which defines the merger rate.
+    priors
+        The priors on its hyperparameters.
+    cut
+        The limit on Monte Carlo error, beyond which the likelihood is zero.
+    sampler
+        The sampler.
+    likelihood
+        Whose likelihood is sampled: "jax" for this package's, or "gwpopulation".
+    seed
+        The seed of every random stream of the fit.
+    """
+
+    model: Model
+    priors: Priors
+    cut: Cut = field(default_factory=VarianceCut)
+    sampler: Sampler = field(default_factory=AdaptiveSampler)
+    likelihood: str = "jax"
+    seed: int = field(default=0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.likelihood not in LIKELIHOODS:
+            raise InputError(f"unknown likelihood {self.likelihood!r}; choose from {LIKELIHOODS}")
+        require_at_least(type(self), self, seed=0)
+        # This raises if the model has no redshift component, or several cosmologies.
+        _ = self.model.cosmology
+
+
+@dataclass(frozen=True)
+class FitSettings(SamplingSettings):
+    """Everything but the data that decides a fit's result.
+
+    Attributes
+    ----------
+    draws
+        The number of equal-weight draws to make from the sampler's weighted points.
+    """
+
+    draws: int = field(default=AdaptiveSampler.effective_samples, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(FitSettings, self, draws=_FEWEST_DRAWS)
+        require_at_most(FitSettings, self, draws=_MOST_DRAWS)
+
+    @property
+    def sampling(self) -> SamplingSettings:
+        """The settings without those that only the summary reads."""
+        names = [each.name for each in fields(SamplingSettings)]
+        return SamplingSettings(**{name: getattr(self, name) for name in names})

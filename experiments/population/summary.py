@@ -1,0 +1,129 @@
+"""The second half of a fit: from the sampler's weighted points to draws, checks and curves."""
+
+import hashlib
+import time
+
+import numpy as np
+import xarray as xr
+
+from experiments.catalogs.events import RECORDS
+from experiments.labels import flat_values, labelled
+from experiments.models.components.base import Values
+from experiments.models.model import Model
+from experiments.population.curves import curve_draws, curve_node, labelled_curves
+from experiments.population.diagnostics import diagnose
+from experiments.population.glossary import fit_glossary
+from experiments.population.likelihood import Likelihood
+from experiments.population.posterior import as_posterior
+from experiments.population.predictive import DRAWS, predictive_node
+from experiments.population.settings import FitSettings
+from experiments.sampling.target import take
+from experiments.sampling.weights import resample
+from experiments.seeding import stream
+
+
+def summarise_posterior(
+    settings: FitSettings,
+    weighted: xr.Dataset,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    *,
+    likelihood: Likelihood | None = None,
+) -> xr.DataTree:
+    """Make equal-weight draws of the hyperparameters and the merger rate, and check them.
+
+    Parameters
+    ----------
+    settings
+        The settings of the fit.
+    weighted
+        The result of `sample_posterior`.
+    events, injections
+        The catalog that was fitted.
+    likelihood
+        The `Likelihood` of this model and catalog, if the caller has already built it.
+
+    Returns
+    -------
+    xarray.DataTree
+        The nodes `posterior`, `sample_stats` and `diagnostics`.
+
+    Raises
+    ------
+    InputError
+        If the sampler found too few points that pass the cut.
+    """
+    posterior = as_posterior(weighted)
+    started = time.process_time() - float(weighted["seconds"])
+    model = settings.model
+    rng = stream(settings.seed, "posterior draws")
+    rows = resample(rng, posterior.ln_weights, settings.draws)
+    stats = take(posterior.evaluation, rows).stats
+    draws = settings.priors.points(posterior.unit[rows])
+    volume_times = stats["sensitive_volume_time"]
+    # Under a 1/R prior, the expected number of detections is a Gamma(N) variable.
+    draws["rate"] = rng.gamma(events.sizes["event"], size=rows.size) / volume_times
+    diagnostics = diagnose(
+        posterior,
+        rows,
+        volume_times,
+        priors=settings.priors,
+        likelihood=likelihood or Likelihood(model, events, injections),
+        injections=injections,
+        started=started,
+    )
+    diagnostics["priors"] = settings.priors.as_text()
+    return xr.DataTree.from_dict(
+        {
+            "posterior": _one_chain(model, draws),
+            "sample_stats": _one_chain(model, stats),
+            "diagnostics": labelled(fit_glossary(model), diagnostics),
+        }
+    )
+
+
+def summarise_fit(
+    settings: FitSettings,
+    weighted: xr.Dataset,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    *,
+    likelihood: Likelihood | None = None,
+) -> xr.DataTree:
+    """Do as `summarise_posterior` does, and also describe the population that the draws imply.
+
+    Returns
+    -------
+    xarray.DataTree
+        The nodes of `summarise_posterior`, `curves` and `predictive`, and `catalog` if the events
+        carry records such as their PE labels.
+    """
+    tree = summarise_posterior(settings, weighted, events, injections, likelihood=likelihood)
+    model = settings.model
+    draws = flat_values(tree["posterior"])
+    identity = labelled(fit_glossary(model), {"catalog_hash": _catalog_hash(events)})
+    tree["diagnostics"] = tree["diagnostics"].to_dataset().merge(identity)
+    tree["curves"] = curve_node(model, draws)
+    first = {name: values[:DRAWS] for name, values in draws.items()}
+    curves = {name: values.T for name, values in curve_draws(model, first)}
+    predictive = predictive_node(
+        model, draws, events, injections, stream(settings.seed, "predictive")
+    )
+    tree["predictive"] = predictive.merge(labelled_curves(model, curves, "draw"))
+    if records := [name for name in RECORDS if name in events]:
+        tree["catalog"] = events[["sample_count", *records]]
+    return tree
+
+
+def _catalog_hash(events: xr.Dataset) -> str:
+    """Tell catalogs apart by their mass ratios, which every model reads and no cosmology moves."""
+    digest = hashlib.sha256(events["sample_count"].values.astype(np.int64).tobytes())
+    digest.update(events["mass_ratio"].values.astype(np.float32).tobytes())
+    return digest.hexdigest()[:12]
+
+
+def _one_chain(model: Model, draws: Values) -> xr.Dataset:
+    """Lay out draws as ArviZ expects them, with their long names and units."""
+    count = len(next(iter(draws.values())))
+    chains = {name: (("chain", "draw"), values[None]) for name, values in draws.items()}
+    return labelled(fit_glossary(model), chains, chain=[0], draw=np.arange(count))
