@@ -10,10 +10,10 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
+from experiments.commands.outcome import INTERRUPTED
 from experiments.commands.overrides import with_implied_choices
 from experiments.config import Config
 
-_INTERRUPTED = 130
 _CONF = Path(__file__).resolve().parent.parent / "conf"
 
 
@@ -40,7 +40,7 @@ def main(composed: DictConfig | list[DictConfig]) -> None:
         sys.exit(run_command(composed))
     except KeyboardInterrupt:
         print("Interrupted. Finished tasks are kept; the same command resumes.", file=sys.stderr)
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 #: gwsweep's packages. Their tasks have versions, however they are installed.
-PROJECT = frozenset({"experiments", "hydra_plugins", "orchestrator", "storage"})
+PROJECT = frozenset({"experiments", "gwsweep", "hydra_plugins", "orchestrator", "storage"})
 
 _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages", "lib-dynload"})
 _IMPORT_FUNCTIONS = ("import_module", "__import__")

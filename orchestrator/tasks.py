@@ -1,6 +1,6 @@
 """Tasks: a plain function, a frozen config and input tasks."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -38,6 +38,9 @@ class TaskType:
     estimate
         For a dry run. It is called like the function, with each input's `Cost` in place of its
         result, and returns the task's own.
+    shared_code
+        The versions of the code that it shares with other types, by name. They are part of its
+        keys, so that one new version renews every type that rests on that code.
     """
 
     name: str
@@ -47,6 +50,7 @@ class TaskType:
     resumable: bool = False
     lazy_inputs: bool = False
     estimate: Callable[..., Cost] | None = None
+    shared_code: Mapping[str, int] = field(default_factory=dict, hash=False)
     #: The importer of the user's own code that defines this type, if any does.
     owner: Importer | None = field(
         init=False, compare=False, default_factory=lambda: importer_behind(calling_namespace())
@@ -137,6 +141,8 @@ class Task:
         """The key that the task has on these inputs."""
         if self.input_names.named:
             more = (*more, self.input_names.named)
+        if self.type.shared_code:
+            more = (*more, self.type.shared_code)
         if self._importers:
             more = (*more, self.type.state_key, [importer.code for importer in self._importers])
         return content_key(self.type.name, self.type.version, self.config, input_keys, *more)

@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 
 from experiments.commands.clusters import cluster_of
 from experiments.commands.jobs import Job, read_jobs, shared_config
+from experiments.commands.outcome import BAD_INPUT, FAILED, tell_caller
 from experiments.commands.report import write_report
 from experiments.commands.status import describe_failure
 from experiments.commands.store_commands import STORE_COMMANDS
@@ -27,8 +28,8 @@ from orchestrator.keys import content_key
 from orchestrator.libraries import other_versions
 from orchestrator.worker import failure_of
 from storage import Commit, Store, StoreError
+from storage.runs import run_id
 
-_FAILED, _BAD_INPUT = 1, 2
 # These change which variables exist, so they give child nodes even when a cell fails.
 _NESTED_KEYS = ("study", "model")
 _MOST_LINES = 20
@@ -48,7 +49,7 @@ def run_command(composed: DictConfig | list[DictConfig]) -> int:
         return _run_jobs(jobs, overrides)
     except (ClusterError, InputError, StoreError) as error:
         print(f"error: {error}", file=sys.stderr)
-        return _BAD_INPUT
+        return BAD_INPUT
 
 
 def _run_store_command(config: Config) -> str:
@@ -126,8 +127,8 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
         if not runner.failures:
             keys.finish(store)
     if any(failure.error_type == InputError.__name__ for failure in runner.failures):
-        return _BAD_INPUT
-    return _FAILED if troubled or runner.failures else 0
+        return BAD_INPUT
+    return FAILED if troubled or runner.failures else 0
 
 
 def _announce(
@@ -140,7 +141,8 @@ def _announce(
         # The results are complete without it, and the store may be one that is only to be read.
         print(f"Note: {error}", file=sys.stderr)
     finally:
-        print(f"Run {name} is in {store.root}. Open it with storage.open_results, or:")
+        tell_caller(str(store.root), name, run_id(run.key))
+        print(f"Run {name} is in {store.root}. Open it with gwsweep.open_results, or:")
         print(f'xarray.open_datatree({str(store.path(run))!r}, engine="zarr")')
 
 
