@@ -2,9 +2,9 @@
 
 from experiments.catalogs.events import EventOptions, read_events
 from experiments.catalogs.injections import InjectionOptions, read_injections
+from experiments.catalogs.schema import catalog_from_node, event_catalog, injection_set
 from experiments.catalogs.selection import Rule
 from experiments.catalogs.source_parameters import SourceParameter
-from experiments.catalogs.tables import catalog_from_node, event_catalog, injection_set
 
 __all__ = [
     "EventOptions",

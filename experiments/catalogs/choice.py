@@ -118,6 +118,12 @@ class EventChoice:
                 raise InputError(f"no event passes the selection ({reasons})")
         return Chosen(events, left_out)
 
+    def is_selected_by_snr(self, event: Candidate) -> bool:
+        """Tell whether an event has no FAR, and passes the cut on the SNR that stands for one."""
+        if self.rule.max_far is None or self.rule.min_snr is None or not isnan(event.far):
+            return False
+        return self.scope.cuts_on_snr(event.time) and event.snr > self.rule.min_snr
+
     def _described(self, event: Candidate, table: EventTable | None) -> Candidate:
         """The event with what the table, or failing all else its name, says of it."""
         name = table.find(event.name) if table else None

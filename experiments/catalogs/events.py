@@ -31,19 +31,10 @@ from experiments.catalogs.pe_files import (
 )
 from experiments.catalogs.pe_priors import PePrior
 from experiments.catalogs.plain import plain_columns
-from experiments.catalogs.tables import event_catalog
+from experiments.catalogs.schema import RECORDS, event_catalog
 from experiments.catalogs.variables import EFFECTIVE_SPINS, SPINS, in_variables
 from experiments.errors import InputError
-from experiments.labels import Glossary, labelled
-
-#: What is recorded of each event.
-RECORDS: Glossary = {
-    "label": "analysis whose samples are used",
-    "pe_prior": "prior of those samples",
-    "event_time": ("GPS time of the event; NaN if unknown", "s"),
-    "event_snr": "observed SNR of the event; NaN if unknown",
-    "event_far": ("false-alarm rate of the event; NaN if unknown", "yr-1"),
-}
+from experiments.labels import labelled
 
 # A copy of an event's samples in float32, or as text with six digits, agrees this well.
 _COPY_TOLERANCE = 1e-5

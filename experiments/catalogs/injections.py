@@ -23,11 +23,12 @@ from experiments.catalogs.plain import (
     plain_columns,
     weight_column,
 )
+from experiments.catalogs.schema import DETECTION, injection_set
 from experiments.catalogs.selection import InjectionScope, Rule
-from experiments.catalogs.tables import injection_set
 from experiments.catalogs.timeline import FEWEST_TIMES, Timeline
 from experiments.catalogs.variables import in_variables
 from experiments.errors import InputError
+from experiments.labels import labelled
 
 YEAR_SECONDS = 365.25 * 86400
 
@@ -273,13 +274,13 @@ class InjectionFile:
             raise InputError(f"{name} must be one number, got {values}")
         return float(values.flat[0])
 
-    def table(self, columns: Sequence[str]) -> xr.Dataset:
+    def table(self, columns: Sequence[str], with_missed: bool = False) -> xr.Dataset:
         """The `injection_set` of the found rows."""
         if self._official:
-            self._preload(*_RELEASE_NAMES)
+            self._preload(*_RELEASE_NAMES, *TIME_NAMES)
             arrays = self._converted()
         else:
-            self._preload(*columns, *PLAIN_NAMES)
+            self._preload(*columns, *PLAIN_NAMES, *TIME_NAMES)
             whole = plain_columns(self._sheet, columns, ["injection"])
             arrays = {name: array[self.found] for name, array in whole.items()}
         years = self._scalar("analysis_time", *_IN_SECONDS)
@@ -288,7 +289,36 @@ class InjectionFile:
         )
         if self._options.analysis_time is None and in_seconds:
             years /= YEAR_SECONDS
-        return in_variables(injection_set(arrays, self._scalar("total_generated"), years), columns)
+        table = in_variables(injection_set(arrays, self._scalar("total_generated"), years), columns)
+        detection = self._detection(with_missed)
+        return table.assign(detection).assign_attrs(detection.attrs)
+
+    def _detection(self, with_missed: bool) -> xr.Dataset:
+        """The times and statistics of the found rows or, for any that is unusable, the cause."""
+        variables: dict[str, tuple[str, np.ndarray]] = {}
+        attrs: dict[str, str | int] = {}
+        for name in STATISTIC_NAMES:
+            try:
+                if (values := self.statistic(name)) is not None:
+                    variables[name] = "injection", values[self.found]
+            except InputError as error:
+                attrs[f"{name}_problem"] = f"the injections: {error}"
+        cuts_on_far = self._options.rule.max_far is not None and "far" in variables
+        if cuts_on_far and (by_snr := np.isnan(variables["far"][1])).any():
+            variables["selected_by_snr"] = "injection", by_snr
+        try:
+            if self._sheet.first(TIME_NAMES):
+                found, missed = self.times()
+                variables["geocent_time"] = "injection", found
+                if self.note:
+                    attrs["time_note"] = self.note
+                if missed.size:
+                    attrs["missed_count"] = missed.size
+                if with_missed and missed.size:
+                    variables["missed_time"] = "missed", missed
+        except InputError as error:
+            attrs["time_problem"] = f"the injections: {error}"
+        return labelled(DETECTION, variables).assign_attrs(attrs)
 
     def _converted(self) -> dict[str, np.ndarray]:
         """A release's found rows in the seven variables, under the fit's cosmology."""
@@ -354,8 +384,11 @@ def open_injections(
 
 
 def read_injections(
-    path: str | Path, columns: Sequence[str], options: InjectionOptions | None = None
+    path: str | Path,
+    columns: Sequence[str],
+    options: InjectionOptions | None = None,
+    with_missed: bool = False,
 ) -> xr.Dataset:
     """The found injections, with `total_generated` and `analysis_time` (years)."""
     with open_injections(path, options) as injections:
-        return injections.table(columns)
+        return injections.table(columns, with_missed)

@@ -1,18 +1,27 @@
-"""Where a study's events and injections come from: the user's files, or a simulation."""
+"""Where a study's events and injections come from: the user's files, or a simulation.
 
+`DataPlan` gives a study the two tasks. A task that takes their results as inputs turns them into
+the tables of `experiments.catalogs.schema` with the functions here, and need not know the source.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs import catalog_from_node
+from experiments.catalogs import Rule, catalog_from_node
+from experiments.catalogs.schema import event_records, select_events, select_injections
+from experiments.catalogs.source_parameters import Column
 from experiments.config import Config
 from experiments.population import Model
+from experiments.simulation.times import delayed, time_shifts
 from experiments.studies.common.files.plan import FilePlan
 from experiments.studies.common.mocks.plan import SimulationPlan
 from orchestrator import Runner, Task
 
-#: What the task of the events, or of the injections, returns.
+#: What the task of the events, or of the injections, returns. Files are stored as the schema's
+#: tables. A simulation is stored as a tree, which also holds its truth and its instrument.
 Source = xr.Dataset | xr.DataTree
 
 
@@ -31,57 +40,166 @@ class DataPlan:
 
     @property
     def simulated(self) -> bool:
-        """Whether the tasks return trees."""
+        """Whether the data are a mock, which has a truth and SNRs but no FARs."""
         return isinstance(self.source, SimulationPlan)
 
-    async def tasks(self, runner: Runner) -> tuple[Task, Task]:
-        """The tasks of the events and of the injections."""
+    @property
+    def rule(self) -> Rule:
+        """The cut that events and injections have passed. A study can only make it stricter."""
         if isinstance(self.source, SimulationPlan):
-            return await self.source.events(runner), await self.source.injections(runner)
-        return self.source.events, self.source.injections
+            return Rule(min_snr=self.source.observed.rule.threshold or None)
+        return self.source.injection_source.options.rule
+
+    async def events(self, runner: Runner) -> Task:
+        """Give the task of the events. A simulation first runs until it has found them."""
+        if isinstance(self.source, SimulationPlan):
+            return await self.source.events(runner)
+        return self.source.events
+
+    async def injections(self, runner: Runner) -> Task:
+        """Give the task of the injections."""
+        if isinstance(self.source, SimulationPlan):
+            return await self.source.injections(runner)
+        return self.source.injections
+
+    async def tasks(self, runner: Runner) -> tuple[Task, Task]:
+        """Give the tasks of the events and of the injections."""
+        return await self.events(runner), await self.injections(runner)
+
+    def before_pe(self, events: Task) -> Task:
+        """Give the earliest task from whose result `records_of` has the events' statistics.
+
+        A study can check its thresholds on that before a simulation spends hours on posteriors.
+        The times of a simulation's events are not final yet.
+        """
+        if isinstance(self.source, SimulationPlan):
+            return events.inputs[0]
+        return events
+
+
+def records_of(events: Source) -> xr.Dataset:
+    """Give an event catalog without its samples: the names, times and detection statistics.
+
+    Parameters
+    ----------
+    events
+        The result of the events' task. No sample is read from it.
+    """
+    if isinstance(events, xr.Dataset):
+        return events.drop_dims("sample")
+    truth = events["truth"].to_dataset()
+    summary = events["summary"].to_dataset()
+    method = str(summary["pe_method"].values.item()) if "pe_method" in summary else ""
+    records = event_records(
+        list(map(str, truth["event"].values)),
+        label=method,
+        pe_prior="the simulation's",
+        event_time=truth["geocent_time"].values,
+        event_snr=truth["snr"].values,
+        event_far=np.nan,
+    )
+    if "events" in events.children:
+        counts = np.full(truth.sizes["event"], events["events"].sizes["draw"])
+        records["sample_count"] = "event", counts, {"long_name": "number of samples", "units": "1"}
+    return records.assign_attrs(left_out="{}", far_problem="a simulation has no false-alarm rates")
+
+
+def events_of(events: Source, columns: Sequence[Column]) -> xr.Dataset:
+    """Give the event catalog.
+
+    Parameters
+    ----------
+    events
+        The result of the events' task.
+    columns
+        The source parameters that are needed.
+    """
+    if isinstance(events, xr.Dataset):
+        return events
+    return _mock_catalog(events, columns, slice(None))
+
+
+def _mock_catalog(
+    events: xr.DataTree, columns: Sequence[Column], kept: np.ndarray | slice
+) -> xr.Dataset:
+    catalog = catalog_from_node(events["events"].to_dataset().isel(event=kept), columns)
+    records = records_of(events).isel(event=kept)
+    return catalog.assign(records).assign_attrs(records.attrs)
+
+
+def injections_of(injections: Source, events: Source | None = None) -> xr.Dataset:
+    """Give the injection set. Of a result that is still on disk, its columns are not read.
+
+    Parameters
+    ----------
+    injections
+        The result of the injections' task.
+    events
+        That of the events' task. Simulated detectors never change, so their injections serve an
+        observation of any length: they are spread over that of these events. Without them, the
+        injections' times and `analysis_time` are those of their own campaign.
+    """
+    if isinstance(injections, xr.Dataset):
+        return injections
+    table = injections["injections"].to_dataset()
+    if isinstance(events, xr.DataTree):
+        years = _observing_years(events)
+        times = table["geocent_time"].values
+        delays = time_shifts(times, years / table.attrs["analysis_time"])
+        moved = delayed({"geocent_time": times, "ra": table["ra"].values}, delays)
+        table = table.assign({name: table[name].copy(data=moved[name]) for name in moved})
+        table = table.assign_attrs(analysis_time=years)
+    return table.assign_attrs(far_problem="a simulation has no false-alarm rates")
+
+
+def _observing_years(events: xr.DataTree) -> float:
+    return float(events["summary"]["analysis_time"])
 
 
 def as_tables(
-    columns: tuple[str, ...], events: Source, injections: Source
+    columns: Sequence[Column], events: Source, injections: Source
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """An event catalog and an injection set, wherever they came from."""
-    table = _injection_table(events, injections)
-    if isinstance(events, xr.DataTree):
-        events = catalog_from_node(events["events"].to_dataset(), columns)
-    return events, table
+    """Give the event catalog and the injection set, wherever they came from.
+
+    Parameters
+    ----------
+    columns
+        The source parameters that are needed.
+    events, injections
+        The results of the two tasks.
+
+    Returns
+    -------
+    tuple of xarray.Dataset
+        The two tables. Missed injections are left out; `injections_of` has their times.
+    """
+    found = injections_of(injections, events).drop_vars("missed_time", errors="ignore")
+    return events_of(events, columns), found
 
 
 def tables_for(model: Model, events: Source, injections: Source) -> tuple[xr.Dataset, xr.Dataset]:
-    """The event catalog and the injection set, as a model's likelihood needs them."""
+    """Give the event catalog and the injection set, as a model's likelihood needs them."""
     return as_tables(model.columns, events, injections)
 
 
-def _injection_table(events: Source, injections: Source) -> xr.Dataset:
-    if isinstance(injections, xr.DataTree):
-        injections = injections["injections"].to_dataset()
-    if isinstance(events, xr.DataTree):
-        # Simulated detectors never change, so their injections serve an observation of any length.
-        return injections.assign_attrs(analysis_time=float(events["summary"]["analysis_time"]))
-    return injections
-
-
 def selected_tables(
-    columns: tuple[str, ...],
+    columns: Sequence[Column],
     events: Source,
     injections: Source,
     kept: np.ndarray,
     found: np.ndarray,
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """`as_tables` of some events and injections. Of lazy inputs, only those stay in memory."""
-    names = *columns, "prior", "weight"
+    """Give `as_tables` of some events and injections. Of lazy inputs, only those stay in memory.
 
-    def rows(table: xr.Dataset, dim: str, mask: np.ndarray) -> dict:
-        return {name: (dim, table[name].values[mask]) for name in names if name in table}
-
-    if isinstance(events, xr.DataTree):
-        catalog = catalog_from_node(events["events"].to_dataset().isel(event=kept), columns)
-    else:
-        samples = rows(events, "sample", np.repeat(kept, events["sample_count"].values))
-        catalog = events[["sample_count"]].isel(event=kept).load().assign(samples)
-    table = _injection_table(events, injections)
-    return catalog, xr.Dataset(rows(table, "injection", found), attrs=dict(table.attrs))
+    Parameters
+    ----------
+    columns, events, injections
+        As for `as_tables`.
+    kept, found
+        A boolean for each event, and for each injection.
+    """
+    table = select_injections(injections_of(injections), found, columns)
+    if isinstance(events, xr.Dataset):
+        return select_events(events, kept), table
+    table = table.assign_attrs(analysis_time=_observing_years(events))
+    return _mock_catalog(events, columns, kept), table

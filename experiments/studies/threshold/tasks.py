@@ -9,9 +9,9 @@ import xarray as xr
 
 from experiments.catalogs import Rule
 from experiments.catalogs.event_table import EventTable
-from experiments.catalogs.events import RECORDS
 from experiments.catalogs.file_tables import STATISTIC_NAMES
 from experiments.catalogs.injections import open_injections
+from experiments.catalogs.schema import RECORDS
 from experiments.catalogs.selection import InjectionScope
 from experiments.errors import InputError
 from experiments.labels import flat_values, labelled, text_of

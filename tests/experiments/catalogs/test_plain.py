@@ -28,7 +28,10 @@ def test_round_trip(tmp_path, small_catalog, events, injections, spell):
         (read_events, read_injections), (events, injections), small_catalog, strict=True
     ):
         respelled = {spell(name): values for name, values in entries.items()} | {"snr": [1.0]}
-        xr.testing.assert_identical(read(reader, tmp_path, respelled)[list(expected)], expected)
+        table = read(reader, tmp_path, respelled)[list(expected)]
+        # An unusable statistic is noted, and stops only the studies that need it.
+        table.attrs.pop("snr_problem", None)
+        xr.testing.assert_identical(table, expected)
 
 
 def test_one_group_per_event_with_unequal_counts_and_weights(tmp_path, events):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from experiments.catalogs import read_events, read_injections
 from experiments.catalogs.event_table import EventTable
-from experiments.catalogs.injections import open_injections
 from experiments.catalogs.names import PERIODS
+from experiments.catalogs.schema import injection_times
 from experiments.catalogs.timeline import DAY_SECONDS, Timeline
 from experiments.errors import InputError
 from experiments.population.resampling.realizations import Segmentation, segment_catalog
@@ -133,8 +133,7 @@ def test_events_own_times(tmp_path):
 
 
 def read_injection_times(path):
-    with open_injections(path) as injections:
-        return *injections.times(), injections.note
+    return tuple(injection_times(read_injections(path, MODEL.columns, with_missed=True)))
 
 
 def test_missed_injections_give_only_their_times(tmp_path, small_catalog):
@@ -150,3 +149,9 @@ def test_missed_injections_give_only_their_times(tmp_path, small_catalog):
         read_injections(path, MODEL.columns)["prior"], arrays["prior"][found]
     )
     np.testing.assert_equal(read_injection_times(path), (times[found], times[~found], "made up"))
+    with pytest.raises(InputError, match="with_missed"):
+        injection_times(read_injections(path, MODEL.columns))
+    rounded = write_hdf5(tmp_path / "i.h5", arrays | {"gps_time": np.float32(times)})
+    table = read_injections(rounded, MODEL.columns)
+    with pytest.raises(InputError, match="gps_time is in float32"):
+        injection_times(table)

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 from experiments.catalogs import read_events, read_injections
+from experiments.catalogs.schema import detection_statistic
 from experiments.config.data import DataConfig
 from experiments.errors import InputError
 from experiments.population import Likelihood
@@ -287,14 +288,18 @@ def test_a_far_threshold_holds_the_snr_rule_of_a_cumulative_release(events):
         ),
         computed(thresholding.INJECTION_LOUDNESS(("far", source))),
     )
-    assert loud[1].attrs["held"] == 20
+    assert computed(plan.injections)["selected_by_snr"].sum() == 20
+    for table, values in zip((catalog, computed(plan.injections)), loud, strict=True):
+        np.testing.assert_array_equal(detection_statistic(table, "far"), -values)
     thresholds = Thresholds.parse("far", [0.1, 0.01])
     for value, level in zip(thresholds.values, thresholds.levels, strict=True):
         alone = planned(**rule | {"max_far": value})
         names = computed(alone.events)["event"].values.tolist()
         assert catalog["event"].values[loud[0] > level].tolist() == names
         found = computed(plan.injections).isel(injection=loud[1].values > level)
-        xr.testing.assert_identical(found, computed(alone.injections))
+        xr.testing.assert_equal(
+            found.drop_dims("missed"), computed(alone.injections).drop_dims("missed")
+        )
         assert found.sizes["injection"] == 40
     node = thresholding._catalog(thresholds, catalog, loud[0].values)
     assert node["event"].values[node["passes"][1]].tolist() == ["GW150914", FIRST]

@@ -17,8 +17,12 @@ from experiments.catalogs.events import (
 )
 from experiments.catalogs.files import naming
 from experiments.catalogs.names import identity
-from experiments.errors import InputError
+from experiments.catalogs.schema import DETECTION
+from experiments.errors import InputError, name_settings
+from experiments.labels import labelled
 from orchestrator import InputFile, TaskType
+
+name_settings(EventTable, path="data.event_table")
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ def _read_events(source: EventFile) -> xr.Dataset:
 
 def _read_injections(config: tuple[InjectionSource, tuple[str, ...]]) -> xr.Dataset:
     source, columns = config
-    return read_injections(source.file.path, columns, source.options)
+    return read_injections(source.file.path, columns, source.options, with_missed=True)
 
 
 def _require_distinct(names: list[str]) -> None:
@@ -116,7 +120,25 @@ def _choose_events(choosing: Choosing, *catalogs: xr.Dataset) -> xr.Dataset:
         joined[f"event_{record}"].values[:] = [getattr(event, record) for event in used]
     joined = joined.assign_coords(event=np.array([event.name for event in used], object))
     left_out = json.dumps(chosen.left_out | choosing.other_files, sort_keys=True)
-    return joined.assign_attrs(left_out=left_out)
+    by_snr = np.array([choosing.choice.is_selected_by_snr(event) for event in used])
+    if by_snr.any():
+        joined = joined.assign(labelled(DETECTION, {"selected_by_snr": ("event", by_snr)}))
+    return joined.assign_attrs(left_out=left_out, **_statistic_problems(used, table))
+
+
+def _statistic_problems(events: list[Candidate], table: EventTable | None) -> dict[str, str]:
+    """Say why the event table gave an event no SNR or FAR, where it has one that is unusable."""
+    problems: dict[str, str] = {}
+    for event in events:
+        if table is None or (name := table.find(event.row or event.name)) is None:
+            continue
+        for statistic in ("snr", "far"):
+            if np.isnan(getattr(event, statistic)):
+                try:
+                    table.statistic(name, statistic)
+                except InputError as error:
+                    problems.setdefault(f"{statistic}_problem", str(error))
+    return problems
 
 
 def _check_settings_apply(choosing: Choosing, catalogs: tuple[xr.Dataset, ...]) -> None:
@@ -134,5 +156,5 @@ def _check_settings_apply(choosing: Choosing, catalogs: tuple[xr.Dataset, ...]) 
 
 
 READ_EVENTS = TaskType("read_events", 4, _read_events)
-CHOOSE_EVENTS = TaskType("choose_events", 2, _choose_events, lazy_inputs=True)
-READ_INJECTIONS = TaskType("read_injections", 4, _read_injections)
+CHOOSE_EVENTS = TaskType("choose_events", 3, _choose_events, lazy_inputs=True)
+READ_INJECTIONS = TaskType("read_injections", 5, _read_injections)
