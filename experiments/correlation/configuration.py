@@ -6,12 +6,17 @@ from math import isfinite
 
 import numpy as np
 
-from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.errors import InputError, require_at_least, require_at_most, setting
 
 #: Each population, and the range of its shape parameter if it has one.
 POPULATIONS = {"gaussian": None, "exponential_power": (0.1, 1e4), "skew_normal": (-1e6, 1e6)}
+#: The limits of a catalog's size. Two events always lie on a line.
+FEWEST_EVENTS = 3
 MOST_EVENTS = 10**9
 
+# The largest noise or bias, in widths of the population. It keeps their squares within float32.
+_LARGEST = 1e3
+# The values of phi in Fig. 2.
 _PAPER_BIASES = tuple(5 * 10**power for power in (-1.75, -1.5, -1.25, -1.0, -0.75))
 
 
@@ -19,7 +24,29 @@ _PAPER_BIASES = tuple(5 * 10**power for power in (-1.75, -1.5, -1.25, -1.0, -0.7
 class Configuration:
     """Events with zero mean and unit variance, measured with Gaussian noise and a bias.
 
-    Each event's phi is normal about `phi` with the width `phi_width`, or the modulus of that.
+    An event at (theta_1, theta_2) has the bias phi theta_1 theta_2 in both parameters.
+
+    Attributes
+    ----------
+    catalog_size
+        N, the number of events in a catalog.
+    sigma_pe, sigma_pe_2
+        The noise's standard deviation in each parameter. By default the second is the first.
+    rho_pe, rho_true
+        The correlation of the noise, and that of the population.
+    phi, phi_width
+        The mean and the standard deviation of the normal distribution of the events' phi.
+    phi_modulus
+        Whether each event has the modulus of that draw instead.
+    population
+        The distribution of each parameter, a key of `POPULATIONS`.
+    shape
+        Kappa of an exponential power, or alpha of a skew normal.
+
+    Raises
+    ------
+    InputError
+        If a setting is out of its range.
     """
 
     catalog_size: int = 50
@@ -36,27 +63,31 @@ class Configuration:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if isinstance(value, float) and not isfinite(value):
-                raise InputError(f"correlation.{name} must be finite, got {value}")
-        require_at_least("correlation", self, catalog_size=3, sigma_pe=0, sigma_pe_2=0)
-        require_at_least("correlation", self, phi=-1e3, phi_width=0)
-        require_at_most("correlation", self, catalog_size=MOST_EVENTS, phi=1e3, phi_width=1e3)
-        require_at_most("correlation", self, sigma_pe=1e3, sigma_pe_2=1e3)
+                raise InputError(f"{setting(Configuration, name)} must be finite, got {value}")
+        require_at_least(Configuration, self, catalog_size=FEWEST_EVENTS, sigma_pe=0, sigma_pe_2=0)
+        require_at_least(Configuration, self, phi=-_LARGEST, phi_width=0)
+        require_at_most(Configuration, self, catalog_size=MOST_EVENTS)
+        require_at_most(Configuration, self, phi=_LARGEST, phi_width=_LARGEST)
+        require_at_most(Configuration, self, sigma_pe=_LARGEST, sigma_pe_2=_LARGEST)
         for name in ("rho_pe", "rho_true"):
             if abs(value := getattr(self, name)) >= 1:
                 raise InputError(
-                    f"correlation.{name} must lie strictly between -1 and 1, got {value}"
+                    f"{setting(Configuration, name)} must lie strictly between -1 and 1, "
+                    f"got {value}"
                 )
+        self._check_population()
+
+    def _check_population(self) -> None:
+        key = setting(Configuration, "population")
         if self.population not in POPULATIONS:
-            raise InputError(
-                f"correlation.population is {self.population!r}; choose from "
-                f"{', '.join(POPULATIONS)}"
-            )
-        if (limits := POPULATIONS[self.population]) is None:
+            raise InputError(f"{key} is {self.population!r}; choose from {', '.join(POPULATIONS)}")
+        limits = POPULATIONS[self.population]
+        if limits is None:
             # Unread, so it stays out of keys, and a sweep over populations composes.
             object.__setattr__(self, "shape", None)
         elif self.shape is None or not limits[0] <= self.shape <= limits[1]:
             raise InputError(
-                f"correlation.population={self.population} needs a correlation.shape from "
+                f"{key}={self.population} needs a {setting(Configuration, 'shape')} from "
                 f"{limits[0]:g} to {limits[1]:g}, got {self.shape}"
             )
 
@@ -73,7 +104,7 @@ class Configuration:
 
     @property
     def label(self) -> str:
-        """The settings that tell the paper's configurations apart."""
+        """The settings that tell the paper's configurations apart, as text."""
         words = [f"N={self.catalog_size} sigma_pe={self.sigma_pe:g} rho_pe={self.rho_pe:g}"]
         if self.phi_width:
             normal = f"N({self.phi:g},{self.phi_width:g})"
@@ -86,13 +117,17 @@ class Configuration:
 
 
 def correlation_factor(rho: float) -> np.ndarray:
-    """The Cholesky factor of a correlation matrix."""
+    """Compute the Cholesky factor of the 2 x 2 correlation matrix with the entry `rho`."""
     return np.array([[1, 0], [rho, np.sqrt(1 - rho**2)]])
 
 
 def paper_configurations() -> list[Configuration]:
-    """Those of Figs. 1 to 4. The grid holds the cases without a bias."""
-    base, sizes = Configuration(), (50, 100)
+    """List the configurations of the paper's Figs. 1 to 4, in that order.
+
+    The cases without a bias of the later figures are among those of Fig. 1.
+    """
+    base = Configuration()
+    sizes = (50, 100)
     grid = product(sizes, (0.1, 0.5, 0.9), (-0.9, -0.5, 0.0, 0.5, 0.9))
     return [
         *(Configuration(size, sigma, rho_pe=rho) for size, sigma, rho in grid),

@@ -18,24 +18,36 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from experiments.correlation.configuration import Configuration
-from experiments.correlation.estimates import CREDIBLE_SIGMAS, estimate
+from experiments.correlation.estimates import estimate
+from experiments.shares import CREDIBLE_SIGMAS
 
 # The posterior mass beyond each end of a 90% interval, and the log odds of the rest.
 _TAIL = 0.05
 _LN_ODDS = np.log((1 - _TAIL) / _TAIL)
 # Interpolation points for each sample variance, and quadrature nodes for each width and each side
 # of rho. Each pair is checked with the nodes of the next, until a share is good to the tolerance.
+# The result carries the error that this check measures, so these choices decide only the cost.
 _RESOLUTIONS = ((5, 10), (7, 12), (10, 16), (14, 22), (18, 32), (0, 44))
-_SHARE_TOLERANCE, _CHECKED_CATALOGS, _SEARCHED_CATALOGS = 1e-3, 6, 4000
+# About the Monte Carlo error of a share of 10% among 100,000 catalogs.
+_SHARE_TOLERANCE = 1e-3
+# The check integrates at this many catalogs, each the nearest to a verdict among so many.
+_CHECKED_CATALOGS = 6
+_SEARCHED_CATALOGS = 4000
 # This share of the catalogs lies beyond each end of the grid, and gets the values at that end.
 _OFF_GRID = 0.002
 # The integrals reach this many standard deviations: rho's from the value that is tested.
-_WIDTH_REACH, _RHO_REACH = 4.0, 6.0
+_WIDTH_REACH = 4.0
+_RHO_REACH = 6.0
 # A critical correlation is sought within this much, over sqrt(N), of the expected one.
 _SEARCH_REACH = 10.0
 # An error in the log odds of a verdict that is far beyond that of a sound table.
 _GROSS_ERROR = 0.3
-_LOOKUP_SIZE, _VALUES_PER_PASS, _MOST_STEPS = 256, 2**18, 30
+# The interpolant is tabulated on this many cells a side, and each catalog takes its cell's value.
+_LOOKUP_SIZE = 256
+# So many values of the integrand stay in the processor's cache.
+_VALUES_PER_PASS = 2**18
+# Bisection alone would reach 1e-9 of the bracket in this many steps.
+_MOST_STEPS = 30
 # Below and above the value that is tested, along the first axis of critical correlations.
 _SIDES = np.array([[-1.0], [1.0]])
 
@@ -69,14 +81,21 @@ def exact_verdicts(
         C11, C12 and C22 with divisor N, shaped (3, catalog).
     rho
         The value that is tested.
+
+    Returns
+    -------
+    ExactVerdicts
+        On which side of `rho` each catalog's 90% interval lies.
     """
     variances = covariances[::2]
-    shifted = _shifted(configuration, variances, covariances[1] / _geometric_mean(variances))
+    correlations = _without_noise(
+        configuration, variances, covariances[1] / _geometric_mean(variances)
+    )
     first, second = (_VarianceAxis.of(row, configuration.catalog_size) for row in variances)
     cells = first.cells(variances[0]) * _LOOKUP_SIZE + second.cells(variances[1])
     for (count, nodes), (_, more_nodes) in pairwise(_RESOLUTIONS):
         table = _critical_table(configuration, rho, first, second, count, nodes)
-        excess = shifted - table.reshape(2, -1).take(cells, axis=1)
+        excess = correlations - table.reshape(2, -1).take(cells, axis=1)
         sides = (excess[1] > 0).astype(np.int8) - (excess[0] < 0)
         error = hypot(
             _share_error(configuration, rho, covariances, excess, more_nodes),
@@ -91,8 +110,10 @@ def _geometric_mean(variances: np.ndarray) -> np.ndarray:
     return np.sqrt(variances[0] * variances[1])
 
 
-def _shifted(configuration: Configuration, variances: np.ndarray, r: np.ndarray) -> np.ndarray:
-    """Correlations less the noise's part in them, which leaves less to interpolate."""
+def _without_noise(
+    configuration: Configuration, variances: np.ndarray, r: np.ndarray
+) -> np.ndarray:
+    """Subtract the noise's part from sample correlations, which leaves less to interpolate."""
     return r - configuration.rho_pe * configuration.widths.prod() / _geometric_mean(variances)
 
 
@@ -110,7 +131,8 @@ def _share_error(
     """
     parts = min(_CHECKED_CATALOGS, excess.shape[1])
     length = min(excess.shape[1] // parts, _SEARCHED_CATALOGS)
-    excess, variance = excess[:, : parts * length], 0.0
+    excess = excess[:, : parts * length]
+    variance = 0.0
     for side, own in enumerate(excess):
         rows = np.abs(own).reshape(parts, -1).argmin(axis=1) + np.arange(parts) * length
         variances = covariances[::2, rows]
@@ -145,6 +167,7 @@ class _VarianceAxis:
 
     @classmethod
     def of(cls, variances: np.ndarray, size: int) -> _VarianceAxis:
+        """Span the sample variances of catalogs of `size` events."""
         lowest, centre, highest = np.log(
             np.quantile(variances[:_SEARCHED_CATALOGS], [_OFF_GRID, 0.5, 1 - _OFF_GRID])
         )
@@ -154,6 +177,7 @@ class _VarianceAxis:
         return cls(float(centre), float(scale), (float(ends[0]) - 0.01, float(ends[1]) + 0.01))
 
     def variances(self, coordinates: np.ndarray) -> np.ndarray:
+        """Turn coordinates back into variances."""
         return np.exp(
             self.centre + self.scale * np.sinh(np.interp(coordinates, (-1, 1), self.ends))
         )
@@ -162,9 +186,9 @@ class _VarianceAxis:
         """Which of `_LOOKUP_SIZE` equal cells each variance lies in."""
         # Single precision is enough for that, and several times quicker.
         ratios = (variances * np.exp(-self.centre)).astype(np.float32)
-        places = np.arcsinh(np.log(ratios) / self.scale) - self.ends[0]
-        places *= _LOOKUP_SIZE / (self.ends[1] - self.ends[0])
-        return places.clip(0, _LOOKUP_SIZE - 1).astype(np.int32)
+        positions = np.arcsinh(np.log(ratios) / self.scale) - self.ends[0]
+        positions *= _LOOKUP_SIZE / (self.ends[1] - self.ends[0])
+        return positions.clip(0, _LOOKUP_SIZE - 1).astype(np.int32)
 
 
 def _critical_table(
@@ -175,7 +199,7 @@ def _critical_table(
     count: int,
     nodes: int,
 ) -> np.ndarray:
-    """The shifted critical correlations, shaped (side, cell, cell), from Chebyshev points."""
+    """Interpolate the critical correlations, less the noise's part, to (side, cell, cell)."""
     points = chebyshev.chebpts1(count)
     grids = np.meshgrid(first.variances(points), second.variances(points), indexing="ij")
     variances = np.reshape(grids, (2, -1))
@@ -186,7 +210,7 @@ def _critical_table(
             for part in np.array_split(variances, passes, axis=1)
         ]
     )
-    critical = _shifted(configuration, variances, critical)
+    critical = _without_noise(configuration, variances, critical)
     middles = np.linspace(-1, 1, 2 * _LOOKUP_SIZE + 1)[1::2]
     to_coefficients = np.linalg.inv(chebyshev.chebvander(points, count - 1))
     interpolation = chebyshev.chebvander(middles, count - 1) @ to_coefficients
@@ -211,18 +235,21 @@ class _Posteriors:
     def of(
         cls, configuration: Configuration, rho: float, variances: np.ndarray, nodes: int
     ) -> _Posteriors:
-        size, factor = configuration.catalog_size, configuration.noise_factor
+        """Lay out the quadrature for C11 and C22, shaped (2, pair), on either side of `rho`."""
+        size = configuration.catalog_size
+        factor = configuration.noise_factor
         noise = factor @ factor.T
         # The axes are the pair, the side of rho, s1, s2 and rho.
         c11, c22 = variances.reshape(2, -1, 1, 1, 1, 1)
         s1, s1_weights = _width_nodes(c11, noise[0, 0], size, _unit_rule(nodes, (-1, 1, 1)))
         s2, s2_weights = _width_nodes(c22, noise[1, 1], size, _unit_rule(nodes, (-1, 1)))
-        v11, v22 = s1**2 + noise[0, 0], s2**2 + noise[1, 1]
+        v11 = s1**2 + noise[0, 0]
+        v22 = s2**2 + noise[1, 1]
         at_rho = np.array(np.broadcast_arrays(v11, rho * s1 * s2 + noise[0, 1], v22))
         reach = _RHO_REACH * estimate(at_rho, factor, size)[1] / (1 - rho**2)
         spans = np.tanh(np.arctanh(rho) + _SIDES.reshape(2, 1, 1, 1) * reach) - rho
-        places, weights = _unit_rule(nodes, (-1,))
-        v12 = at_rho[1] + (s1 * s2 * spans) * places
+        positions, weights = _unit_rule(nodes, (-1,))
+        v12 = at_rho[1] + (s1 * s2 * spans) * positions
         determinant = v11 * v22 - v12**2
         offsets = np.log(s1_weights * s2_weights * np.abs(spans)) + np.log(weights)
         offsets -= (size - 1) / 2 * np.log(determinant)
@@ -250,36 +277,38 @@ class _Posteriors:
         return np.diff(ln_masses)[..., 0], np.diff(derivatives)[..., 0]
 
     def critical_correlations(self) -> np.ndarray:
-        """By Newton's method within a bracket.
+        """Find the r at which each side's verdict changes, by Newton's method within a bracket.
 
         Where even a limit gives no verdict, the result lies beyond it by a linear extrapolation.
         That keeps it smooth enough to interpolate, also past a correlation of 1.
         """
-        misses, steps = self._newton_steps(self.limits)
-        beyond = _SIDES * misses < 0
+        residuals, steps = self._newton_steps(self.limits)
+        beyond = _SIDES * residuals < 0
         span = self.limits[1] - self.limits[0]
         extrapolated = self.limits + _SIDES * np.minimum(np.abs(steps), span / 2)
-        r, (low, high) = self.guesses, self.limits
+        r = self.guesses
+        low, high = self.limits
         for _ in range(_MOST_STEPS):
-            misses, steps = self._newton_steps(r)
-            low, high = np.where(misses < 0, r, low), np.where(misses > 0, r, high)
+            residuals, steps = self._newton_steps(r)
+            low = np.where(residuals < 0, r, low)
+            high = np.where(residuals > 0, r, high)
             r = np.where((low <= r + steps) & (r + steps <= high), r + steps, (low + high) / 2)
             # The step just taken squares the error that is left.
-            if (beyond | (np.abs(misses) < 0.1)).all():
+            if (beyond | (np.abs(residuals) < 0.1)).all():
                 break
         return np.where(beyond, extrapolated, r)
 
     def _newton_steps(self, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far the log odds are from their critical values, and the steps towards those."""
         ln_odds, derivative = self.ln_odds(r)
-        misses = ln_odds - _SIDES * _LN_ODDS
-        return misses, -misses / np.maximum(derivative, 1e-12)
+        residuals = ln_odds - _SIDES * _LN_ODDS
+        return residuals, -residuals / np.maximum(derivative, 1e-12)
 
 
 def _unit_rule(nodes: int, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The Gauss-Legendre nodes and weights of the unit interval."""
-    places, weights = _legendre_rule(nodes)
-    return (places.reshape(shape) + 1) / 2, weights.reshape(shape) / 2
+    positions, weights = _legendre_rule(nodes)
+    return (positions.reshape(shape) + 1) / 2, weights.reshape(shape) / 2
 
 
 _legendre_rule = cache(legendre.leggauss)
@@ -297,5 +326,5 @@ def _width_nodes(
     # The nodes are even near a width of zero, and logarithmic along the tail.
     scale = np.sqrt(lowest * np.sqrt(2 / size))
     start, stop = np.arcsinh(np.sqrt(np.array([lowest, highest]) - noise) / scale)
-    places = start + (stop - start) * rule[0]
-    return scale * np.sinh(places), np.cosh(places) * rule[1]
+    positions = start + (stop - start) * rule[0]
+    return scale * np.sinh(positions), np.cosh(positions) * rule[1]

@@ -1,8 +1,11 @@
-"""What a reader must know before trusting a cell's numbers: how large it is, and what mends it."""
+"""What a reader must know before trusting a cell's numbers: how large it is, and what mends it.
+
+Each caveat follows from stored variables, whichever study stored them.
+"""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +15,9 @@ from experiments.labels import text_of
 from experiments.limits import MAX_ERROR, MOST_UNCOVERED, NOTABLE_SHARE_AT_CUT
 from experiments.reports.cells import ResultCell
 
-_MOST_NAMED, _MOST_CELLS = 8, 3
+# A sentence names at most this many events or thresholds, and this many cells.
+_MOST_NAMED = 8
+_MOST_NAMED_CELLS = 3
 
 
 class _Caveat(NamedTuple):
@@ -23,38 +28,70 @@ class _Caveat(NamedTuple):
     text: str
 
 
+class _Occurrence(NamedTuple):
+    caveat: _Caveat
+    cell_name: str
+
+
 def caveats(*cells: ResultCell) -> list[str]:
-    """Plain sentences on one cell, or on the worst of several, the gravest first."""
-    return [_worst(found)[0].text for found in _by_kind(cells)]
+    """List what limits the trust in some cells' numbers.
+
+    Returns
+    -------
+    list of str
+        One sentence for each kind of caveat, the gravest kind first. It gives the figures of the
+        cell in which the effect is largest.
+    """
+    return [_worst(occurrences).caveat.text for occurrences in _by_kind(cells)]
 
 
 def sweep_notes(cells: Sequence[ResultCell]) -> list[str]:
-    """Each caveat once, with the cells that have it unless all have it alike."""
+    """List the `caveats` of a run for the terminal.
+
+    Returns
+    -------
+    list of str
+        One line for each kind of caveat. It names the cells that have it, unless all have it alike.
+    """
     lines = []
-    for found in _by_kind(cells):
-        worst, name = _worst(found)
+    for occurrences in _by_kind(cells):
+        worst = _worst(occurrences)
         where = []
-        if len(found) < len(cells):
-            names = [name for _, name in found]
-            where.append(", ".join(names) if len(found) <= _MOST_CELLS else f"{len(found)} cells")
-        if any(caveat.text != worst.text for caveat, _ in found):
-            where.append(f"the figures are of {name}")
-        lines.append(f"Note: {worst.text} ({'; '.join(where)})" if where else f"Note: {worst.text}")
+        if len(occurrences) < len(cells):
+            if len(occurrences) <= _MOST_NAMED_CELLS:
+                where.append(", ".join(each.cell_name for each in occurrences))
+            else:
+                where.append(f"{len(occurrences)} cells")
+        if any(each.caveat.text != worst.caveat.text for each in occurrences):
+            where.append(f"the figures are of {worst.cell_name}")
+        line = f"Note: {worst.caveat.text}"
+        if where:
+            line += f" ({'; '.join(where)})"
+        lines.append(line)
     return lines
 
 
-def _by_kind(cells: Iterable[ResultCell]) -> list[list[tuple[_Caveat, str]]]:
-    """The caveats of each kind, with the names of their cells."""
-    found = defaultdict(list)
+def events_left_out(cell: ResultCell) -> dict[str, str]:
+    """Find the events that were given but not fitted, and the reason for each."""
+    reasons: dict[str, str] = {}
+    for node in cell.tree.subtree:
+        reasons |= json.loads(node.attrs.get("left_out", "{}"))
+        # Runs of release 0.1.0 name only these.
+        for name in filter(None, node.attrs.get("outside_runs", "").split(", ")):
+            reasons[name] = "outside the injections' observing runs"
+    return reasons
+
+
+def _by_kind(cells: Iterable[ResultCell]) -> list[list[_Occurrence]]:
+    occurrences = defaultdict(list)
     for cell in cells:
-        name = " ".join(f"{key}={value}" for key, value in cell.labels.items())
         for caveat in _caveats(cell):
-            found[caveat.kind].append((caveat, name))
-    return list(found.values())
+            occurrences[caveat.kind].append(_Occurrence(caveat, cell.describe(" ")))
+    return list(occurrences.values())
 
 
-def _worst(found: list[tuple[_Caveat, str]]) -> tuple[_Caveat, str]:
-    return max(found, key=lambda pair: pair[0].size)
+def _worst(occurrences: list[_Occurrence]) -> _Occurrence:
+    return max(occurrences, key=lambda each: each.caveat.size)
 
 
 def _caveats(cell: ResultCell) -> Iterator[_Caveat]:
@@ -68,24 +105,25 @@ def _caveats(cell: ResultCell) -> Iterator[_Caveat]:
             "analyses the strain."
         )
     of_fits: dict[str, _Caveat] = {}
-    # What holds for the realizations is said once, and not again for the original fit.
+    # What holds for a cell's refits is said once, and not again for its original fit.
     for prefix in ("original/", ""):
         if (fits := nodes.get(f"{prefix}diagnostics")) is not None:
             remedy = _remedy(nodes.get(f"{prefix}sample_stats"), simulated=bool(methods))
             of_fits |= {caveat.kind: caveat for caveat in _of_fits(fits, remedy)}
     yield from of_fits.values()
-    for path in ("catalog", "original/catalog"):
-        if path in nodes:
-            yield from _left_out(nodes[path].attrs)
-    if "resampling" in nodes and (note := text_of(nodes["resampling"], "time_note")):
-        yield _plain(f"Injection times: {note}")
+    yield from _left_out(events_left_out(cell))
+    for node in nodes.values():
+        if "time_note" in node and (note := text_of(node, "time_note")):
+            yield _plain(f"Injection times: {note}")
 
 
 def _plain(text: str) -> _Caveat:
+    """Make a caveat that has no size."""
     return _Caveat(text, 0.0, text)
 
 
 def _of_fits(fits: xr.Dataset, remedy: str) -> Iterator[_Caveat]:
+    """Judge a `diagnostics` node, of one fit or of several along a dimension."""
     if "cut_edge_fraction" in fits:
         shares = fits["cut_edge_fraction"]
         if where := _where(shares > NOTABLE_SHARE_AT_CUT):
@@ -120,7 +158,7 @@ def _uncovered(fits: xr.Dataset) -> Iterator[_Caveat]:
     if not (where := _where(ratios * fits["event_count"] > MOST_UNCOVERED)):
         return
     edge = ""
-    # Runs of earlier releases do not say where.
+    # Runs of release 0.1.0 do not say where.
     if "uncovered_edge" in fits:
         edge = f", mostly at {fits['uncovered_edge'].values.ravel()[np.nanargmax(ratios.values)]}"
     key = "model.components.redshift.z_max" if "redshift" in edge else "model.priors"
@@ -133,7 +171,7 @@ def _uncovered(fits: xr.Dataset) -> Iterator[_Caveat]:
 
 
 def _remedy(stats: xr.Dataset | None, simulated: bool) -> str:
-    """How to lower the larger part of the Monte Carlo variance."""
+    """Say how to lower the larger part of the Monte Carlo variance."""
     if stats is None or "variance_events" not in stats:
         return "Use more PE samples or injections"
     if stats["variance_events"].median() > stats["variance_selection"].median():
@@ -141,11 +179,7 @@ def _remedy(stats: xr.Dataset | None, simulated: bool) -> str:
     return "Raise injections.draws" if simulated else "Use more injections"
 
 
-def _left_out(attrs: dict) -> Iterator[_Caveat]:
-    reasons = json.loads(attrs.get("left_out", "{}"))
-    # Runs of earlier releases name only these.
-    for name in filter(None, attrs.get("outside_runs", "").split(", ")):
-        reasons[name] = "outside the injections' observing runs"
+def _left_out(reasons: Mapping[str, str]) -> Iterator[_Caveat]:
     by_reason = defaultdict(list)
     for name, reason in reasons.items():
         by_reason[reason].append(name)
@@ -162,7 +196,7 @@ def _largest(values: xr.DataArray, style: str) -> str:
 
 
 def _where(affected: xr.DataArray) -> str:
-    """The affected posteriors in words, or nothing."""
+    """Name the affected posteriors. The text is empty if there are none."""
     if not (count := np.count_nonzero(affected)):
         return ""
     if not affected.ndim:

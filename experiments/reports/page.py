@@ -1,165 +1,167 @@
-"""One self-contained HTML page for a run: the answer, the figures, diagnostics and provenance."""
+"""One self-contained HTML page for a run: the answer, the figures, diagnostics and provenance.
+
+This module collects the values. `page.html.jinja` lays them out.
+"""
 
 import json
 import shlex
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from experiments.reports.caveats import caveats
+from experiments.reports.caveats import caveats, events_left_out
 from experiments.reports.cells import ResultCell
 from experiments.reports.evidence import bayes_factor_tables
 
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
-       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
-h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc; }
-.answer { font-size: 1.2rem; }
-.caveats { background: #fdf0e6; border-left: 4px solid #c43c39; padding: .6rem 1rem .6rem 2rem; }
-pre { background: #f5f5f5; padding: .8rem; font-size: .8rem; overflow-x: auto; }
-@media (min-width: 60rem) { pre { white-space: pre-wrap; } }
-figure { margin: 2rem 0; } img { max-width: 100%; } figcaption { color: #555; font-size: .9rem; }
-.wide { overflow-x: auto; } table { border-collapse: collapse; font-size: .88rem; }
-th, td { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0;
-         border-bottom: 1px solid #e4e4e4; overflow-wrap: normal; }
-"""
-_MOST_COLUMNS, _MOST_CELLS_IN_FULL = 8, 20
+# Beyond this many fits, the diagnostics give their range in place of a column for each.
+_MOST_COLUMNS = 8
+# A larger sweep gets only a headline for each cell, and the diagnostics of the first so many.
+_MOST_CELLS_IN_FULL = 20
+_EVENT_COLUMNS = ("event", "label", "pe_prior", "sample_count")
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A cell, and its study's line and table on it."""
+    """What a study says about one cell of a run.
+
+    Attributes
+    ----------
+    cell
+        The cell.
+    headline
+        One line, without a full stop.
+    table
+        The main numbers, as plain text. It may be empty.
+    """
 
     cell: ResultCell
     headline: str
     table: str
 
 
+class _HtmlTable(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    title: str = ""
+
+
 def page(tree: xr.DataTree, answers: Sequence[Answer], figures: Sequence[tuple[Path, str]]) -> str:
-    """The HTML. `figures` are PNG files, with their titles."""
-    title, brief = escape(f"Run {tree.attrs['name']}"), len(answers) > _MOST_CELLS_IN_FULL
+    """Render the page of a run. No text from the run or from its user is read as HTML.
+
+    Parameters
+    ----------
+    tree
+        The run, with its provenance in the attributes of the root.
+    answers
+        One for each cell that did not fail.
+    figures
+        PNG files with their titles. The page embeds them.
+
+    Returns
+    -------
+    str
+        The HTML.
+    """
+    # Imported late, as a repeated command finds its page already written.
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("experiments.reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["entry"] = _entry_text
+    environment.filters["base64"] = lambda path: b64encode(path.read_bytes()).decode()
+
+    cells = [answer.cell for answer in answers]
+    in_full = cells[:_MOST_CELLS_IN_FULL]
     statuses = [node["status"].values for node in tree.subtree if "status" in node.coords]
-    parts = [f"<h1>{title}</h1>"]
-    if any(np.any(status == "failed") for status in statuses):
-        parts.append(_warnings(["Some cells FAILED, and are missing here. study=status says why."]))
-    tables = bayes_factor_tables(answer.cell for answer in answers)
-    parts += [f"<pre>{escape(table)}</pre>" for table in tables]
-    for answer in answers:
-        parts += [_heading(answer.cell), f'<p class="answer">{_sentence(answer.headline)}</p>']
-        parts += [
-            _warnings(caveats(answer.cell)),
-            "" if brief or not answer.table else f"<pre>{escape(answer.table)}</pre>",
-        ]
-    if figures:
-        parts += ["<h2>Figures</h2>", *(_figure(*each) for each in figures)]
-    if own := [
-        a.cell for a in answers[:_MOST_CELLS_IN_FULL] if "diagnostics" in a.cell.tree.children
-    ]:
-        parts.append("<h2>Diagnostics</h2>")
-        parts += [
-            _heading(cell) + _diagnostics(cell.tree["diagnostics"].to_dataset()) for cell in own
-        ]
-    parts += ["<h2>Provenance</h2>", _provenance(tree)]
-    if len(answers) == 1 and "catalog" in answers[0].cell.tree.children:
-        catalog = answers[0].cell.tree["catalog"].to_dataset()
-        names = "event", "label", "pe_prior", "sample_count"
-        rows = zip(*(catalog[name].values for name in names), strict=True)
-        parts.append(f"<details><summary>Events</summary>{_table(names, rows)}</details>")
-    parts += [_left_out(answer.cell) for answer in answers[:_MOST_CELLS_IN_FULL]]
-    return (
-        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title>'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<style>{_STYLE}</style></head>\n<body>\n"
-        + "\n".join(filter(None, parts))
-        + "\n</body></html>\n"
+    return environment.get_template("page.html.jinja").render(
+        name=tree.attrs["name"],
+        some_failed=any(np.any(status == "failed") for status in statuses),
+        bayes_factors=bayes_factor_tables(cells),
+        answers=answers,
+        caveats=caveats,
+        show_tables=len(cells) <= _MOST_CELLS_IN_FULL,
+        figures=figures,
+        diagnostics=[_diagnostics(cell) for cell in in_full if "diagnostics" in cell.tree.children],
+        command=_command(tree),
+        input_files=_attribute_table(tree, "input_hashes", ("input file", "SHA-256")),
+        versions=_attribute_table(tree, "versions", ("library", "version")),
+        config=json.dumps(json.loads(tree.attrs["config"]), indent=2),
+        events=_events(cells),
+        left_out=[table for table in map(_left_out, in_full) if table.rows],
     )
 
 
-def _left_out(cell: ResultCell) -> str:
-    """Every event that was given but not fitted, with the reason."""
-    for node in cell.tree.subtree:
-        if reasons := json.loads(node.attrs.get("left_out", "{}")):
-            table = _heading(cell) + _table(("event", "reason"), reasons.items())
-            return f"<details><summary>Events left out</summary>{table}</details>"
-    return ""
-
-
-def _sentence(line: str) -> str:
-    return escape(line[:1].upper() + line[1:]) + "."
-
-
-def _heading(cell: ResultCell) -> str:
-    words = ", ".join(f"{key}={value}" for key, value in cell.labels.items())
-    return f"<h3>{escape(words)}</h3>" if words else ""
-
-
-def _warnings(notes: Sequence[str]) -> str:
-    items = "".join(f"<li>{escape(note)}</li>" for note in notes)
-    return f'<ul class="caveats">{items}</ul>' if items else ""
-
-
-def _figure(path: Path, title: str) -> str:
-    return (
-        f'<figure><img alt="{escape(title)}" src="data:image/png;base64,'
-        f'{b64encode(path.read_bytes()).decode()}">'
-        f"<figcaption>{escape(path.stem)}.pdf</figcaption></figure>"
-    )
-
-
-def _table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    def row(tag: str, values: Iterable[object]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(_text(v))}</{tag}>" for v in values) + "</tr>"
-
-    body = "".join(row("td", values) for values in rows)
-    return f'<div class="wide"><table>{row("th", heads)}{body}</table></div>'
-
-
-def _text(value: object) -> str:
+def _entry_text(value: object) -> str:
+    """Format one entry of a table. A failed check stands out in capitals."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "NO"
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-    return str(value)
+    if not isinstance(value, float):
+        return str(value)
+    if np.isnan(value):
+        return ""
+    return f"{value:.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
 
 
-def _diagnostics(fits: xr.Dataset) -> str:
-    """A column for each fit or event, or their range where there are many."""
+def _command(tree: xr.DataTree) -> str:
+    """Rebuild the command line that made a run."""
+    words = ["python", "-m", "experiments"]
+    if '"swept"' in tree.attrs["config"]:
+        words.append("-m")
+    return shlex.join([*words, *json.loads(tree.attrs["overrides"])])
+
+
+def _attribute_table(tree: xr.DataTree, name: str, headings: Sequence[str]) -> _HtmlTable:
+    return _HtmlTable(headings, list(json.loads(tree.attrs[name]).items()))
+
+
+def _events(cells: Sequence[ResultCell]) -> _HtmlTable | None:
+    """List the events that were read from files, if the run has only one cell."""
+    if len(cells) != 1 or "catalog" not in cells[0].tree.children:
+        return None
+    catalog = cells[0].tree["catalog"].to_dataset()
+    names = [name for name in _EVENT_COLUMNS if name in catalog]
+    return _HtmlTable(names, list(zip(*(catalog[name].values for name in names), strict=True)))
+
+
+def _left_out(cell: ResultCell) -> _HtmlTable:
+    return _HtmlTable(("event", "reason"), list(events_left_out(cell).items()), cell.describe())
+
+
+def _diagnostics(cell: ResultCell) -> _HtmlTable:
+    """Tabulate the diagnostics: a column for each fit or event, or the range of many."""
+    fits = cell.tree["diagnostics"].to_dataset()
     dim = next(iter(fits.dims), None)
-    many, rows = dim is not None and fits.sizes[dim] > _MOST_COLUMNS, []
-    heads = (
-        ["value"]
-        if dim is None
-        else [f"{dim} {_text(x)}".replace("_", " ") for x in fits[dim].values]
-    )
+    as_range = dim is not None and fits.sizes[dim] > _MOST_COLUMNS
+    if dim is None:
+        headings = ["value"]
+    elif as_range:
+        headings = ["least", "median", "most"]
+    else:
+        headings = [f"{dim} {_entry_text(x)}".replace("_", " ") for x in fits[dim].values]
+
+    rows = []
     for name in sorted(map(str, fits)):
-        values, attrs = fits[name].values.ravel(), fits[name].attrs
-        cells = list(values)
-        if many and values.dtype.kind in "fiu":
-            cells = list(np.sort(values)[[0, values.size // 2, -1]])
-        elif many:
-            cells = ["", f"in {np.count_nonzero(values.astype(bool))} of {values.size}", ""]
-        units = f" [{attrs.get('units')}]" * (attrs.get("units", "1") != "1")
-        rows.append([name, *cells, attrs.get("long_name", "") + units])
-    return _table(["variable", *(("least", "median", "most") if many else heads), "meaning"], rows)
+        values = fits[name].values.ravel()
+        entries = _range_of(values) if as_range else list(values)
+        meaning = fits[name].attrs.get("long_name", "")
+        if (units := fits[name].attrs.get("units", "1")) != "1":
+            meaning += f" [{units}]"
+        rows.append([name, *entries, meaning])
+    return _HtmlTable(["variable", *headings, "meaning"], rows, cell.describe())
 
 
-def _provenance(tree: xr.DataTree) -> str:
-    config, overrides, versions, hashes = (
-        json.loads(tree.attrs[name]) for name in ("config", "overrides", "versions", "input_hashes")
-    )
-    swept = ["-m"] * ('"swept"' in tree.attrs["config"])
-    command = shlex.join(["python", "-m", "experiments", *swept, *overrides])
-    folded = {
-        "Versions": _table(("library", "version"), versions.items()),
-        "Config": f"<pre>{escape(json.dumps(config, indent=2))}</pre>",
-    }
-    return (
-        f"<pre>{escape(command)}</pre>"
-        + (_table(("input file", "SHA-256"), hashes.items()) if hashes else "")
-        + "".join(f"<details><summary>{k}</summary>{v}</details>" for k, v in folded.items())
-    )
+def _range_of(values: np.ndarray) -> list[object]:
+    """Give the least, median and largest number, or count the flags and texts that are set."""
+    if values.dtype.kind in "fiu":
+        return list(np.sort(values)[[0, values.size // 2, -1]])
+    return ["", f"in {np.count_nonzero(values.astype(bool))} of {values.size}", ""]

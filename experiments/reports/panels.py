@@ -1,6 +1,8 @@
 """Panels that several studies' figures share."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -12,10 +14,19 @@ from experiments.reports.style import new_figure, plain
 
 _RATE = r"Gpc$^{-3}\,$yr$^{-1}$"
 _MASS = r"$m_1$ [$M_\odot$]"
+_TYPESET_UNITS = {"solMass": r"$M_\odot$", "Gpc-3 yr-1": _RATE}
 
 
 class CurvePanel(NamedTuple):
-    """A curve's axis labels, and how many decades to show if it is logarithmic."""
+    """How a population curve is shown.
+
+    Attributes
+    ----------
+    x_label, y_label
+        The axes' labels.
+    decades
+        The most that a logarithmic y axis shows; None for a linear one.
+    """
 
     x_label: str
     y_label: str
@@ -36,7 +47,21 @@ CURVE_PANELS = {
 
 
 def frame_curve(axes: Axes, name: str, x: np.ndarray, high: np.ndarray, top: float) -> None:
-    """Label a curve's panel, and show it up to `top` for as far as its upper edge is in view."""
+    """Set the labels, scales and limits of a population curve's panel.
+
+    Parameters
+    ----------
+    axes
+        The panel, with the curve already drawn.
+    name
+        The curve's name in `CURVE_PANELS`.
+    x
+        The curve's grid.
+    high
+        The upper edge of its band. A mass axis ends soon after that leaves the panel.
+    top
+        The largest value that must be in view.
+    """
     panel = CURVE_PANELS[name]
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label, xlim=(x[0], x[-1]))
     axes.locator_params(axis="x", nbins=5)
@@ -53,29 +78,61 @@ def frame_curve(axes: Axes, name: str, x: np.ndarray, high: np.ndarray, top: flo
 
 
 def panel_grid(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, each of this many inches."""
-    rows = -(-count // (columns := min(columns, count)))
+    """Make a figure of equal panels.
+
+    Parameters
+    ----------
+    count, columns
+        The number of panels, and the most in a row.
+    width, height
+        The size of each, in inches.
+
+    Returns
+    -------
+    figure, panels
+        The panels are listed row by row.
+    """
+    columns = min(columns, count)
+    rows = ceil(count / columns)
     figure = new_figure(max(width * columns, 5), height * rows + 0.9)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
 def free_parameters(posterior: xr.Dataset) -> list[str]:
-    """The hyperparameters that vary."""
+    """Name the hyperparameters whose draws are not all equal, in alphabetical order."""
     return sorted(str(name) for name, x in posterior.items() if float(x.max()) > float(x.min()))
 
 
 def axis_label(variable: xr.DataArray) -> str:
-    """A variable's name and units."""
+    """Write a variable's name and units for an axis."""
+    name = plain(str(variable.name))
     units = variable.attrs.get("units", "1")
-    units = {"solMass": r"$M_\odot$", "Gpc-3 yr-1": _RATE}.get(units, plain(units))
-    return plain(str(variable.name)) + f" [{units}]" * (units != "1")
+    if units == "1":
+        return name
+    return f"{name} [{_TYPESET_UNITS.get(units, plain(units))}]"
 
 
-def intervals(axes: Axes, x: Any, draws: np.ndarray, colours: Any, width: float = 6) -> None:
-    """The 50, 90 and 99% intervals and the median of each row of draws."""
+def intervals(
+    axes: Axes, x: np.ndarray, draws: np.ndarray, colours: np.ndarray, width: float = 6
+) -> None:
+    """Draw the 50, 90 and 99% intervals of some posteriors as bars, and their medians as dots.
+
+    Parameters
+    ----------
+    axes
+        The panel.
+    x
+        The position of each bar.
+    draws
+        Shaped (bar, draw).
+    colours
+        RGBA values, shaped (bar, 4), or (1, 4) for all alike.
+    width
+        The bars' width, in points.
+    """
     for share, alpha in ((0.99, 0.25), (0.9, 0.45), (0.5, 1)):
         ends = np.quantile(draws, [0.5 - share / 2, 0.5 + share / 2], axis=1, method="nearest")
-        axes.vlines(x, ends[0], ends[1], colours, linewidth=width, alpha=alpha)
+        axes.vlines(x, ends[0], ends[1], colours.tolist(), linewidth=width, alpha=alpha)
     axes.plot(
         x,
         np.median(draws, axis=1),
@@ -87,11 +144,52 @@ def intervals(axes: Axes, x: Any, draws: np.ndarray, colours: Any, width: float 
     )
 
 
+class CredibleRegions(NamedTuple):
+    """What Matplotlib's `contour` needs to draw credible regions.
+
+    Attributes
+    ----------
+    x, y
+        The middles of the bins.
+    density
+        The smoothed histogram, shaped (y, x).
+    levels
+        For each region, the density at its edge.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    density: np.ndarray
+    levels: np.ndarray
+
+
 def credible_regions(
-    x: np.ndarray, y: np.ndarray, edges: Any, weights: Any, shares: list[float], blur: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A smoothed histogram on its bins' middles, and the heights that enclose the shares."""
+    x: np.ndarray,
+    y: np.ndarray,
+    edges: Sequence[np.ndarray],
+    weights: np.ndarray | None,
+    shares: Sequence[float],
+    blur: float,
+) -> CredibleRegions:
+    """Find the highest-density regions of samples in two dimensions.
+
+    Parameters
+    ----------
+    x, y
+        The samples.
+    edges
+        The edges of the bins in x, and those in y.
+    weights
+        The samples' weights, or None if they are equal.
+    shares
+        The probability inside each region.
+    blur
+        The width of the Gaussian that smooths the histogram, in bins.
+    """
     counts, y_edges, x_edges = np.histogram2d(y, x, edges[::-1], weights=weights)
-    heights = np.sort((counts := ndimage.gaussian_filter(counts, blur)).ravel())
-    levels = heights[np.searchsorted(heights.cumsum() / heights.sum(), 1 - np.array(shares))]
-    return (x_edges[1:] + x_edges[:-1]) / 2, (y_edges[1:] + y_edges[:-1]) / 2, counts, levels
+    density = ndimage.gaussian_filter(counts, blur)
+    ordered = np.sort(density.ravel())
+    levels = ordered[np.searchsorted(ordered.cumsum() / ordered.sum(), 1 - np.array(shares))]
+    x_middles = (x_edges[1:] + x_edges[:-1]) / 2
+    y_middles = (y_edges[1:] + y_edges[:-1]) / 2
+    return CredibleRegions(x_middles, y_middles, density, levels)

@@ -14,7 +14,6 @@ from experiments.labels import text_of
 from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
 from experiments.reports.panels import CURVE_PANELS, frame_curve
-from experiments.reports.shares import share_text
 from experiments.reports.style import (
     BLUE,
     COLOURS,
@@ -25,6 +24,7 @@ from experiments.reports.style import (
     new_figure,
     plain,
 )
+from experiments.shares import share_text
 
 _YEAR_SECONDS = 365.25 * 86400
 _EDGES = ((0.95, RED, "upper"), (0.05, BLUE, "lower"))

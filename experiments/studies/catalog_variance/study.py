@@ -12,8 +12,8 @@ from experiments.population.resampling.peaks import PeakSearch
 from experiments.population.resampling.realizations import METHODS, Realization, Segmentation
 from experiments.population.resampling.refit import Refit
 from experiments.population.resampling.shared_pool import Inference
-from experiments.reports.shares import share_text
 from experiments.sampling.importance.refine import Refiner
+from experiments.shares import share_text
 from experiments.studies.catalog_variance import tasks
 from experiments.studies.common.files.plan import FilePlan
 from experiments.studies.common.fit_settings import active_settings

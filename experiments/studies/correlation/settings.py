@@ -5,7 +5,23 @@ from dataclasses import dataclass
 
 @dataclass
 class CorrelationConfig:
-    """`study=correlation`. Giving any setting of a single case makes that the default `case`."""
+    """The settings of `study=correlation`.
+
+    Those from `catalog_size` to `shape` are the fields of `Configuration`, which has their meanings
+    and defaults. Here None means that one is not given.
+
+    Attributes
+    ----------
+    case
+        "paper" for all of the paper's configurations, or "single". By default it is "single" once
+        a `bias` or a field of `Configuration` is given.
+    catalogs
+        The number of mock catalogs for each configuration.
+    bias
+        `FILE.py:FUNCTION`, in place of the built-in bias.
+    power
+        The chance of a detection that `required_catalog_size` reaches.
+    """
 
     case: str | None = None
     catalogs: int = 200_000

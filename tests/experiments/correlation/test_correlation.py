@@ -12,20 +12,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
-from experiments.correlation.catalogs import checked_shifts, shared_draws
+from experiments.correlation.bias import checked_shifts
+from experiments.correlation.catalogs import shared_draws
 from experiments.correlation.configuration import Configuration, paper_configurations
 from experiments.correlation.estimates import estimate
 from experiments.correlation.exact import exact_verdicts
 from experiments.correlation.power import required_size
-from experiments.correlation.tables import (
-    by_configuration,
-    simulate_shard,
-    summary_table,
-)
+from experiments.correlation.shards import by_configuration, simulate_shard
+from experiments.correlation.summary import summary_table
 from experiments.errors import InputError
 from experiments.sampling import AdaptiveSampler, Evaluation
 from experiments.sampling.weights import normalised
-from experiments.studies.correlation.study import CORRELATION_SHARD, headline, table
+from experiments.studies.correlation.tasks import CORRELATION_SHARD
+from experiments.studies.correlation.text import headline, table
 from tests import correlation as plain
 
 

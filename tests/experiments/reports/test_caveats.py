@@ -10,7 +10,7 @@ from scipy import stats
 
 from experiments.reports.caveats import caveats, sweep_notes
 from experiments.reports.cells import ResultCell
-from experiments.reports.shares import share_text
+from experiments.shares import share_text
 
 
 def cell(seed=0, attrs=None, **diagnostics):
