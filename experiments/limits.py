@@ -1,13 +1,16 @@
 """Where Monte Carlo error starts to matter. Fits and reports judge by the same limits."""
 
+#: The limit on the variance of ln L that the LVK's population analyses use.
+DEFAULT_MAX_VARIANCE = 1.0
 #: The largest error statistic that arXiv:2509.07221 recommends, in bits.
 MAX_ERROR = 0.2
-#: A cut's bite is the share of the posterior that a limit this much lower would remove.
+#: A posterior's share at the cut is the part that this multiple of the limit would remove.
 TIGHTER_CUT = 0.9
-#: A Bayes factor is checked under a limit this much higher: from the variance of 1 that the LVK
+#: A Bayes factor is checked under this multiple of the limit: from the variance of 1 that the LVK
 #: allows to the 4 of arXiv:2510.06220.
 LOOSER_CUT = 4.0
-#: A cut that bites more than this shapes the posterior.
+#: With a larger share at the cut than this, the cut shapes the posterior. It is a judgement.
 NOTABLE_SHARE_AT_CUT = 0.1
-#: More expected events than this beyond the injections' range shift ln L noticeably.
+#: Each expected event beyond the injections' range shifts ln L by about 1. This many do so by as
+#: much as moving one standard deviation from the peak.
 MOST_UNCOVERED = 0.5

@@ -1,2 +1,1 @@
 kind: variance
-max_variance: 1.0

@@ -15,6 +15,7 @@ from experiments.config.simulation import (
     SnrConfig,
     WaveformConfig,
 )
+from experiments.limits import DEFAULT_MAX_VARIANCE
 from experiments.studies.declarations import built_in_studies
 
 
@@ -22,7 +23,7 @@ from experiments.studies.declarations import built_in_studies
 class CutConfig(Choice):
     """The limit on Monte Carlo error."""
 
-    max_variance: float = 1.0
+    max_variance: float = DEFAULT_MAX_VARIANCE
     #: Also find ln Z under a looser cut. By default, where a sweep gives Bayes factors.
     check_looser: bool | None = None
 

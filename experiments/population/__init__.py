@@ -13,8 +13,9 @@ from experiments.models.components import (
 from experiments.models.model import Model
 from experiments.models.priors import Priors
 from experiments.population.cuts import EffectiveSamplesCut, VarianceCut
+from experiments.population.estimate import combine
 from experiments.population.fit import fit_population
-from experiments.population.likelihood import Likelihood, combine
+from experiments.population.likelihood import Likelihood
 from experiments.population.settings import FitSettings
 
 __all__ = [

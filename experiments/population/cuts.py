@@ -1,37 +1,54 @@
 """Limits on Monte Carlo error, beyond which the likelihood is set to zero."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from experiments.errors import InputError
-from experiments.population.likelihood import Estimate
+from experiments.errors import InputError, setting
+from experiments.limits import DEFAULT_MAX_VARIANCE
+from experiments.population.estimate import Estimate
+
+# The effective injections that each event needs (Farr 2019, arXiv:1904.10879).
+_INJECTIONS_PER_EVENT = 4
+# This keeps the margin finite where the variance is zero, or rounds to just below it.
+_LEAST_EXCESS = 1e-9
 
 
 @dataclass(frozen=True)
 class VarianceCut:
-    """Keep points where the variance of ln L is below `max_variance`."""
+    """Keep the points where the variance of ln L is below `max_variance`."""
 
-    max_variance: float = 1.0
+    kind: ClassVar[str] = "variance"
+
+    max_variance: float = DEFAULT_MAX_VARIANCE
 
     def __post_init__(self) -> None:
         if not self.max_variance > 0:
-            raise InputError(f"cut.max_variance must be positive, got {self.max_variance}")
+            name = setting(VarianceCut, "max_variance")
+            raise InputError(f"{name} must be positive, got {self.max_variance}")
 
     def excess(self, estimate: Estimate, event_count: float) -> np.ndarray:
-        """The Monte Carlo error as a multiple of its limit. A point passes below 1."""
+        """Give the Monte Carlo error as a multiple of its limit. A point passes below 1."""
         variance = estimate.variance
+        # An infinite variance must fail even an infinite limit.
         return variance / np.where(np.isfinite(variance), self.max_variance, 1)
 
 
 @dataclass(frozen=True)
 class EffectiveSamplesCut:
-    """With N events, keep points where each has over N effective samples, the injections 4 N."""
+    """With N events, keep the points where each has over N effective samples.
+
+    The injections must have over 4 N.
+    """
+
+    kind: ClassVar[str] = "effective_samples"
 
     def excess(self, estimate: Estimate, event_count: float) -> np.ndarray:
-        """The Monte Carlo error as a multiple of its limit. A point passes below 1."""
+        """Give the Monte Carlo error as a multiple of its limit. A point passes below 1."""
         fewest = np.minimum(
-            estimate.effective_samples_events, estimate.effective_samples_selection / 4
+            estimate.effective_samples_events,
+            estimate.effective_samples_selection / _INJECTIONS_PER_EVENT,
         )
         with np.errstate(divide="ignore"):
             return event_count / fewest
@@ -39,23 +56,42 @@ class EffectiveSamplesCut:
 
 @dataclass(frozen=True)
 class LooserCut:
-    """Another cut, with `factor` times as much Monte Carlo error allowed."""
+    """Another `cut`, with `factor` times as much Monte Carlo error allowed."""
+
+    kind: ClassVar[str] = "looser"
 
     cut: "Cut"
     factor: float
 
     def excess(self, estimate: Estimate, event_count: float) -> np.ndarray:
-        """The Monte Carlo error as a multiple of its limit. A point passes below 1."""
+        """Give the Monte Carlo error as a multiple of its limit. A point passes below 1."""
         return self.cut.excess(estimate, event_count) / self.factor
 
 
 Cut = VarianceCut | EffectiveSamplesCut | LooserCut
 
+#: The cuts that a user can choose, by their `kind`.
+CUTS: dict[str, type[Cut]] = {
+    VarianceCut.kind: VarianceCut,
+    EffectiveSamplesCut.kind: EffectiveSamplesCut,
+}
+
 
 def margin(cut: Cut, estimate: Estimate, event_count: float) -> np.ndarray:
-    """The cut as a sampler follows it: smooth, and negative where it passes."""
-    return np.log(np.maximum(cut.excess(estimate, event_count), 1e-9))
+    """Give the logarithm of a cut's `excess`, which a sampler can follow to the cut's edge.
 
+    Parameters
+    ----------
+    cut
+        The limit on Monte Carlo error.
+    estimate
+        The likelihood at some points.
+    event_count
+        The number of events in the catalog, copies included.
 
-#: Cuts by the `kind` that their YAML file names.
-CUTS: dict[str, type[Cut]] = {"variance": VarianceCut, "effective_samples": EffectiveSamplesCut}
+    Returns
+    -------
+    numpy.ndarray
+        A smooth function of the point, which is negative where it passes.
+    """
+    return np.log(np.maximum(cut.excess(estimate, event_count), _LEAST_EXCESS))

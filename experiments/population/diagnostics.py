@@ -1,7 +1,6 @@
 """The checks that end every fit, whether of a catalog or of one of its realizations."""
 
 import time
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,7 +10,8 @@ from experiments.models.marginals import spacetime_volume
 from experiments.models.priors import Priors
 from experiments.population.coverage import DRAWS, uncovered_detections
 from experiments.population.error_statistic import error_statistics
-from experiments.population.likelihood import Likelihood, Multiplicities
+from experiments.population.estimate import Multiplicities
+from experiments.population.likelihood import Likelihood
 from experiments.sampling import Posterior
 from experiments.sampling.weights import effective_size, normalised
 
@@ -25,9 +25,9 @@ def diagnose(
     likelihood: Likelihood,
     injections: xr.Dataset,
     started: float,
-    copies: Multiplicities | None = None,
-) -> dict[str, Any]:
-    """The variables of a fit's `diagnostics` node.
+    multiplicities: Multiplicities | None = None,
+) -> dict[str, float | str]:
+    """Check a posterior, for the variables of a fit's `diagnostics` node.
 
     Parameters
     ----------
@@ -43,17 +43,23 @@ def diagnose(
         All found injections, whose range the population is compared with.
     started
         The process's CPU time when the fit began.
-    copies
+    multiplicities
         For a resampled catalog, how often it holds each group of the likelihood's rows.
     """
-    model, unit = likelihood.model, posterior.unit[rows]
+    model = likelihood.model
+    unit = posterior.unit[rows]
     draws = priors.points(unit)
-    size = copies.size if copies else likelihood.size
+    size = likelihood.size
+    event_count = size.sample_counts.size
+    if multiplicities:
+        size = multiplicities.size
+        event_count = int(multiplicities.events.sum())
     volumes = spacetime_volume(model, {name: values[:DRAWS] for name, values in draws.items()})
     efficiencies = volume_times[:DRAWS] / volumes / size.analysis_time
     uncovered = uncovered_detections(model, draws, efficiencies, injections)
     at_cut = posterior.evaluation.margin > np.log(TIGHTER_CUT)
-    return error_statistics(likelihood, draws, copies) | {
+    return {
+        **error_statistics(likelihood, draws, multiplicities),
         "converged": not posterior.problems,
         "problems": "; ".join(posterior.problems),
         "effective_samples": effective_size(posterior.ln_weights),
@@ -61,11 +67,11 @@ def diagnose(
         "ln_evidence_error": posterior.ln_evidence_error,
         "pareto_k": posterior.pareto_k,
         "repeat_tension": posterior.repeat_tension,
-        "cut_edge_fraction": normalised(posterior.ln_weights) @ at_cut,
+        "cut_edge_fraction": float(normalised(posterior.ln_weights) @ at_cut),
         "railing": priors.railing(model, unit),
         "uncovered_fraction": float(sum(uncovered.values())),
         "uncovered_edge": max(uncovered, key=uncovered.__getitem__, default=""),
-        "event_count": int(copies.events.sum()) if copies else size.sample_counts.size,
+        "event_count": event_count,
         "likelihood_calls": posterior.likelihood_calls,
         "seconds": time.process_time() - started,
     }

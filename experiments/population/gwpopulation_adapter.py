@@ -15,7 +15,7 @@ from experiments.models import components
 from experiments.models.components.base import Values
 from experiments.models.gwpopulation_backend import jax_gwpopulation
 from experiments.models.model import Model
-from experiments.population.likelihood import CatalogSize, Estimate, ln_sample_weights
+from experiments.population.estimate import CatalogSize, Estimate, ln_sample_weights
 
 _SMOOTHED = ("BrokenPowerLaw", "BrokenPowerLawPeak", "MultiPeak")
 

@@ -1,170 +1,102 @@
-"""The selection-corrected population likelihood and its Monte Carlo variance.
+"""The population likelihood of one catalog, evaluated quickly at batches of points.
 
-Equations 5 to 10 of arXiv:2510.06220, marginalised over the rate with a 1/R prior.
+`estimate` has the equations, and `sums` the loop over the samples. This module chooses the batches
+and the precision of each sum.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from experiments.catalogs.events import require_measured
-from experiments.models.components.base import Values
+from experiments.models.components.base import Samples, Values
 from experiments.models.marginals import spacetime_volume
 from experiments.models.model import Model
+from experiments.population.estimate import (
+    SMALLEST_SQUARES,
+    CatalogSize,
+    Estimate,
+    GroupSums,
+    ScaledSums,
+    combine,
+    ln_sample_weights,
+)
 from experiments.population.sums import GroupedSamples, batch_constants, default_blocking
 
-# A scaled sum of squares below these may have lost terms to underflow.
-_SMALLEST_SQUARES = {np.float32: 1e-30, np.float64: 1e-290}
-# Bounds the per-group arrays, however many points are asked for.
+# This bounds the memory of the (point, group) arrays, however many points are asked for.
 _POINTS_PER_PASS = 4096
 
 
-class Estimate(NamedTuple):
-    """The likelihood and its Monte Carlo diagnostics, one value per point."""
+class GroupedRows(NamedTuple):
+    """The events' samples or the found injections, as the likelihood sums them.
 
-    ln_likelihood: np.ndarray
-    variance_events: np.ndarray
-    variance_selection: np.ndarray
-    effective_samples_events: np.ndarray
-    effective_samples_selection: np.ndarray
-    sensitive_volume_time: np.ndarray
-
-    @property
-    def variance(self) -> np.ndarray:
-        """The variance of `ln_likelihood`."""
-        return self.variance_events + self.variance_selection
-
-
-@dataclass(frozen=True)
-class GroupSums:
-    """All that the likelihood needs from the samples, for any reweighting of their groups.
-
-    Arrays are (point, event) or (point, injection group), but for one volume per point.
+    Attributes
+    ----------
+    samples
+        The source parameters that the model describes.
+    ln_weights
+        ln(weight / prior) of each row.
+    groups
+        The event, or the group of injections, to which each row belongs.
+    group_count
+        The number of groups.
     """
 
-    ln_event_means: np.ndarray
-    event_inverse_effective: np.ndarray
-    injection_sums: np.ndarray
-    injection_squares: np.ndarray
-    spacetime_volume: np.ndarray
-
-    def compact(self) -> "GroupSums":
-        """The same in half the memory, with each point's scale moved out of float32's way."""
-        totals = self.injection_sums.sum(axis=1, keepdims=True)
-        scales = np.where(totals > 0, totals, 1)
-        # A factor that all densities share cancels in the likelihood, and the volume undoes it.
-        return GroupSums(
-            (self.ln_event_means - np.log(scales)).astype(np.float32),
-            self.event_inverse_effective.astype(np.float32),
-            (self.injection_sums / scales).astype(np.float32),
-            (self.injection_squares / scales / scales).astype(np.float32),
-            self.spacetime_volume * scales[:, 0],
-        )
+    samples: Samples
+    ln_weights: np.ndarray
+    groups: np.ndarray
+    group_count: int
 
 
-@dataclass(frozen=True)
-class CatalogSize:
-    """The counts that turn sums into a likelihood."""
+def grouped_rows(
+    model: Model,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    injection_groups: np.ndarray | None = None,
+    group_count: int = 0,
+) -> tuple[GroupedRows, GroupedRows]:
+    """Take the rows of the events and of the injections. The parameters are `Likelihood`'s."""
+    require_measured(events[[*model.columns, "sample_count"]])
+    counts = events["sample_count"].values
+    if injection_groups is None:
+        injection_groups = np.zeros(injections["prior"].size, np.int32)
 
-    sample_counts: np.ndarray
-    total_generated: float
-    analysis_time: float
+    def rows(table: xr.Dataset, groups: np.ndarray, least_count: int) -> GroupedRows:
+        samples = {name: table[name].values for name in model.columns}
+        count = max(least_count, int(groups.max()) + 1)
+        return GroupedRows(samples, ln_sample_weights(table), groups, count)
 
-    @classmethod
-    def of(cls, events: xr.Dataset, injections: xr.Dataset) -> "CatalogSize":
-        """Read the counts from a catalog and its injections."""
-        attrs = injections.attrs
-        return cls(events["sample_count"].values, attrs["total_generated"], attrs["analysis_time"])
-
-
-@dataclass(frozen=True)
-class Multiplicities:
-    """How often a catalog holds each event and each group of injections, and its counts."""
-
-    events: np.ndarray
-    injections: np.ndarray
-    size: CatalogSize
-
-    @classmethod
-    def once(cls, size: CatalogSize, groups: int) -> "Multiplicities":
-        """The catalog as observed."""
-        return cls(np.ones(size.sample_counts.size, int), np.ones(groups, int), size)
-
-
-def combine(
-    sums: GroupSums,
-    size: CatalogSize,
-    event_multiplicities: np.ndarray | None = None,
-    injection_multiplicities: np.ndarray | None = None,
-) -> Estimate:
-    """The likelihood of the catalog that holds each group as often as `*_copies` says (once)."""
-    if event_multiplicities is None:
-        event_multiplicities = np.ones(size.sample_counts.size)
-    if injection_multiplicities is None:
-        injection_multiplicities = np.ones(sums.injection_sums.shape[1])
-    used = event_multiplicities > 0
-    copies, event_count = event_multiplicities[used].astype(float), event_multiplicities.sum()
-    inverse_effective = sums.event_inverse_effective[:, used].astype(float)
-    # In the sums' own precision, since converting them would cost more than the product.
-    injection_multiplicities = injection_multiplicities.astype(sums.injection_sums.dtype)
-    total = (sums.injection_sums @ injection_multiplicities).astype(float)
-    efficiency = total / size.total_generated
-    with np.errstate(divide="ignore", invalid="ignore"):
-        effective = np.where(
-            total > 0, total**2 / (sums.injection_squares @ injection_multiplicities), 0
-        )
-        ln_likelihood = sums.ln_event_means[:, used] @ copies - event_count * np.log(efficiency)
-        return Estimate(
-            ln_likelihood=np.where(total > 0, ln_likelihood, -np.inf),
-            variance_events=(inverse_effective - 1 / size.sample_counts[used]) @ copies,
-            variance_selection=event_count**2 * (1 / effective - 1 / size.total_generated),
-            effective_samples_events=1 / inverse_effective.max(axis=1),
-            effective_samples_selection=effective,
-            sensitive_volume_time=efficiency * sums.spacetime_volume * size.analysis_time,
-        )
-
-
-def shared_variance(
-    sums: GroupSums,
-    size: CatalogSize,
-    event_multiplicities: np.ndarray,
-    injection_multiplicities: np.ndarray,
-) -> np.ndarray:
-    """The variance of ln L, given that the copies of a group repeat one Monte Carlo error."""
-    repeated = replace(sums, injection_squares=sums.injection_squares * injection_multiplicities)
-    selection = combine(
-        repeated, size, event_multiplicities, injection_multiplicities
-    ).variance_selection
     return (
-        selection
-        + combine(sums, size, event_multiplicities**2, injection_multiplicities).variance_events
+        rows(events, np.repeat(np.arange(counts.size), counts), counts.size),
+        rows(injections, injection_groups, group_count),
     )
 
 
-def ln_sample_weights(table: xr.Dataset) -> np.ndarray:
-    """ln(weight / prior) per row of an event catalog or injection set.
-
-    An event's weights are scaled to a mean of 1; an injection's weight multiplies its term.
-    """
-    ln_weights = -np.log(table["prior"].values)
-    if "weight" in table:
-        weights = table["weight"].values
-        if "sample_count" in table:
-            counts = table["sample_count"].values
-            means = np.add.reduceat(weights, np.cumsum(counts) - counts) / counts
-            weights = weights / np.repeat(means, counts)
-        with np.errstate(divide="ignore"):
-            ln_weights += np.log(weights)
-    return ln_weights
-
-
 class Likelihood:
-    """The likelihood of one catalog under one model, batched over hyperparameter points.
+    """The selection-corrected likelihood of one catalog under one model.
 
-    `injection_groups` labels each injection with an integer from 0, for `combine` to reweight.
-    `group_count` is needed only where the last groups are empty.
+    Parameters
+    ----------
+    model
+        The population model.
+    events, injections
+        The events' posterior samples, and the found injections.
+    injection_groups
+        An integer from 0 for each injection, if `combine` is to give groups of them other
+        multiplicities. By default they are one group.
+    group_count
+        The number of those groups. It is needed only where the last ones are empty.
+
+    Attributes
+    ----------
+    model
+        The population model.
+    size
+        The counts of the catalog.
+    event_samples, injection_samples
+        The rows, laid out on the device.
     """
 
     def __init__(
@@ -175,29 +107,28 @@ class Likelihood:
         injection_groups: np.ndarray | None = None,
         group_count: int = 0,
     ) -> None:
-        require_measured(events[[*model.columns, "sample_count"]])
+        of_events, of_injections = grouped_rows(
+            model, events, injections, injection_groups, group_count
+        )
+        blocking = default_blocking(model)
         self.model = model
         self.size = CatalogSize.of(events, injections)
-        self._blocking = default_blocking(model)
-        counts = self.size.sample_counts
-        if injection_groups is None:
-            injection_groups = np.zeros(injections["prior"].size, np.int32)
-        self._events = self._lay_out(events, np.repeat(np.arange(counts.size), counts))
-        self._injections = self._lay_out(injections, injection_groups, group_count)
-
-    def _lay_out(self, table: xr.Dataset, groups: np.ndarray, count: int = 0) -> GroupedSamples:
-        samples = {name: table[name].values for name in self.model.columns}
-        return GroupedSamples.build(
-            self.model,
-            samples,
-            ln_sample_weights(table),
-            groups,
-            max(count, groups.max() + 1),
-            self._blocking,
-        )
+        self.event_samples = GroupedSamples.build(model, *of_events, blocking)
+        self.injection_samples = GroupedSamples.build(model, *of_injections, blocking)
 
     def __call__(self, points: Values) -> Estimate:
-        """Evaluate at points given as one value or 1-D array per hyperparameter."""
+        """Evaluate ln L and its Monte Carlo variance.
+
+        Parameters
+        ----------
+        points
+            For each hyperparameter, one value, or one for each point along a first axis.
+
+        Raises
+        ------
+        FloatingPointError
+            If the model's density is NaN or overflows at a point where it is defined.
+        """
         table = self.model.as_table(points)
         parts = [
             combine(self._group_sums(table[start : start + _POINTS_PER_PASS]), self.size)
@@ -206,92 +137,70 @@ class Likelihood:
         return Estimate(*(np.concatenate(values) for values in zip(*parts, strict=True)))
 
     def group_sums(self, points: Values) -> GroupSums:
-        """The per-group sums at the points. They are zero where the model is not defined."""
+        """Sum the weights of each event and each group of injections at some points.
+
+        The sums are zero where the model is not defined. `combine` makes a likelihood of them.
+        """
         return self._group_sums(self.model.as_table(points))
 
-    def overlaps(
-        self, points: Values, sums: GroupSums, injection_totals: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Normalised weights times their means over the points, summed as (point, group).
-
-        The first array is of the events, which their `sums` normalise.
-        """
-        table, batch = self.model.as_table(points), self._blocking.batch
-        starts = range(0, len(table), batch)
-        padded = np.resize(table, (len(starts) * batch, table.shape[1]))
-        constants = [
-            batch_constants(self.model, self.model.from_table(rows), np.float32)
-            for rows in np.split(padded, len(starts))
-        ]
-
-        def overlaps(samples: GroupedSamples, ln_totals: np.ndarray) -> np.ndarray:
-            scales = np.where(np.isfinite(ln_totals), np.exp(samples.ln_offsets - ln_totals), 0)
-            shares = np.pad(scales / len(table), ((0, len(padded) - len(table)), (0, 0))).T
-            blended = samples.times_blend(
-                list(zip(constants, np.hsplit(shares, len(starts)), strict=True))
-            )
-            every = np.ones(len(shares), bool)
-            return np.vstack([blended.sums(c, every)[0] for c in constants])[: len(table)] * scales
-
-        return (
-            overlaps(self._events, sums.ln_event_means + np.log(self.size.sample_counts)),
-            overlaps(self._injections, np.log(injection_totals)[:, None]),
-        )
-
     def _group_sums(self, table: np.ndarray) -> GroupSums:
-        events = np.zeros((2, len(table), self._events.ln_offsets.size))
-        injections = np.zeros((2, len(table), self._injections.ln_offsets.size))
-        points = self.model.from_table(table)
-        allowed, volumes = self.model.allows(points), np.zeros(len(table))
+        allowed = self.model.allows(self.model.from_table(table))
+        volumes = np.zeros(len(table))
         if allowed.any():
-            defined = {name: values[allowed] for name, values in points.items()}
-            volumes[allowed] = spacetime_volume(self.model, defined)
-        events_open = np.broadcast_to(allowed[:, None], events[0].shape)
-        injections_open = np.broadcast_to(allowed[:, None], injections[0].shape)
-        batch = 1 if len(table) == 1 else self._blocking.batch
-        # Far from the data, weights leave the range of float32; those sums are redone.
-        for dtype, smallest in _SMALLEST_SQUARES.items():
-            pending = np.flatnonzero(events_open.any(axis=1) | injections_open.any(axis=1))
+            volumes[allowed] = spacetime_volume(self.model, self.model.from_table(table[allowed]))
+        events = _PartialSums(self.event_samples, allowed)
+        injections = _PartialSums(self.injection_samples, allowed)
+        batch = 1 if len(table) == 1 else self.event_samples.blocking.batch
+        # Far from the data, weights leave the range of float32; those sums are redone in float64.
+        for dtype, smallest in SMALLEST_SQUARES.items():
+            pending = np.flatnonzero(events.pending.any(axis=1) | injections.pending.any(axis=1))
             for start in range(0, pending.size, batch):
                 rows = pending[start : start + batch]
-                padded = {name: values[np.resize(rows, batch)] for name, values in points.items()}
+                padded = self.model.from_table(table[np.resize(rows, batch)])
                 constants = batch_constants(self.model, padded, dtype)
-                _fill(events, self._events, constants, rows, events_open[rows])
-                _fill(injections, self._injections, constants, rows, injections_open[rows])
-            events_open = events_open & ~_in_range(events[1], smallest)
-            # A single group of injections may well be empty; only their total must hold.
-            injections_open = injections_open & ~_in_range(injections[1].sum(1), smallest)[:, None]
+                events.compute(rows, constants)
+                injections.compute(rows, constants)
+            events.accept(events.squares, smallest)
+            # A single group of injections may well be empty; only their total must be in range.
+            injections.accept(injections.squares.sum(axis=1, keepdims=True), smallest)
 
-        broken = ~(np.isfinite(events).all(axis=(0, 2)) & np.isfinite(injections).all(axis=(0, 2)))
-        if broken.any():
-            point = {name: float(values[broken][0]) for name, values in points.items()}
-            raise FloatingPointError(f"the population density is NaN or overflows at {point}")
-        events[:, events_open], injections[:, injections_open] = 0, 0
-        totals, squares = events
-        scales = np.exp(self._injections.ln_offsets)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return GroupSums(
-                np.log(totals / self.size.sample_counts) + self._events.ln_offsets,
-                np.where(totals > 0, squares / totals**2, np.inf),
-                injections[0] * scales,
-                injections[1] * scales**2,
-                volumes,
-            )
+        if not (finite := events.finite & injections.finite).all():
+            point = self.model.from_table(table[finite.argmin()])
+            values = {name: value.tolist() for name, value in point.items()}
+            raise FloatingPointError(f"the population density is NaN or overflows at {values}")
+        return GroupSums.of(events.result(), injections.result(), self.size.sample_counts, volumes)
 
 
-def _in_range(squares: np.ndarray, smallest: float) -> np.ndarray:
-    return (squares > smallest) & np.isfinite(squares)
+class _PartialSums:
+    """One table's sums at some points, of which the `pending` (point, group) ones are not final."""
 
+    def __init__(self, samples: GroupedSamples, allowed: np.ndarray) -> None:
+        self._samples = samples
+        self._values = np.zeros((2, allowed.size, samples.ln_offsets.size))
+        self.pending = np.broadcast_to(allowed[:, None], self._values.shape[1:])
 
-def _fill(
-    sums: np.ndarray,
-    samples: GroupedSamples,
-    constants: list[Values],
-    rows: np.ndarray,
-    is_open: np.ndarray,
-) -> None:
-    """Compute the open entries in some rows of `sums`. No value depends on its batch."""
-    wanted = np.asarray(is_open.any(axis=0))
-    cells = slice(None), rows[:, None], np.flatnonzero(wanted)
-    computed = samples.sums(constants, wanted)[:, : rows.size]
-    sums[cells] = np.where(is_open[:, wanted], computed, sums[cells])
+    @property
+    def squares(self) -> np.ndarray:
+        return self._values[1]
+
+    @property
+    def finite(self) -> np.ndarray:
+        """Whether all of each point's sums are finite."""
+        return np.asarray(np.isfinite(self._values).all(axis=(0, 2)))
+
+    def compute(self, rows: np.ndarray, constants: Sequence[Values]) -> None:
+        """Compute the pending sums of some points. No value depends on the rest of its batch."""
+        pending = self.pending[rows]
+        wanted = np.asarray(pending.any(axis=0))
+        cells = slice(None), rows[:, None], np.flatnonzero(wanted)
+        computed = self._samples.sums(constants, wanted)[:, : rows.size]
+        self._values[cells] = np.where(pending[:, wanted], computed, self._values[cells])
+
+    def accept(self, squares: np.ndarray, smallest: float) -> None:
+        """Make final the sums whose `squares` neither underflowed nor overflowed."""
+        self.pending = self.pending & ~((squares > smallest) & np.isfinite(squares))
+
+    def result(self) -> ScaledSums:
+        """The sums, with zero for those that are too small even for float64."""
+        self._values[:, self.pending] = 0
+        return ScaledSums(self._values[0], self._values[1], self._samples.ln_offsets)

@@ -11,8 +11,9 @@ from experiments.errors import InputError
 from experiments.labels import text_of
 from experiments.models.components.base import Values
 from experiments.population.cuts import margin
+from experiments.population.estimate import Estimate
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
-from experiments.population.likelihood import Estimate, Likelihood
+from experiments.population.likelihood import Likelihood
 from experiments.population.settings import SamplingSettings
 from experiments.population.support import check_support
 from experiments.sampling import Checkpointer, Evaluation, NoSupportError, Posterior

@@ -8,9 +8,9 @@ import xarray as xr
 from experiments.catalogs.source_parameters import column_attrs
 from experiments.models.components.base import Values
 from experiments.models.model import Model
-from experiments.population.likelihood import ln_sample_weights
+from experiments.population.estimate import ln_sample_weights
 
-#: The first of a fit's draws for which catalogs are drawn.
+#: The first of a fit's draws for which catalogs are drawn: ten beyond each end of a 90% band.
 DRAWS = 200
 
 
@@ -21,28 +21,40 @@ def predictive_node(
     injections: xr.Dataset,
     rng: np.random.Generator,
 ) -> xr.Dataset:
-    """For each of some draws: one sample of each event, and as many found injections.
+    """Draw an observed and a predicted catalog at each of some posterior draws.
 
-    An event's samples over all draws are its posterior with the population as its prior.
+    Parameters
+    ----------
+    model
+        The population model.
+    draws
+        Equal-weight posterior draws in random order, of which the first `DRAWS` are used.
+    events, injections
+        The catalog that was fitted.
+    rng
+        The source of the choices.
+
+    Returns
+    -------
+    xarray.Dataset
+        For each column of the model, `informed_NAME` holds one sample of each event. Over all
+        draws, these are its posterior with the population as its prior. `predicted_NAME` holds as
+        many found injections, which follow the population's detections.
     """
-    points, counts = (
-        {name: draws[name][:DRAWS] for name in model.parameters},
-        events["sample_count"].values,
-    )
-    chosen = {
-        "informed": (events, _choose(model, points, events, counts, 1, rng)[..., 0]),
-        "predicted": (
-            injections,
-            _choose(model, points, injections, [injections["prior"].size], counts.size, rng)[:, 0],
-        ),
-    }
+    points = {name: draws[name][:DRAWS] for name in model.parameters}
+    counts = events["sample_count"].values
+    informed = _choose(model, points, events, counts, 1, rng)[..., 0]
+    injection_count = np.array([injections["prior"].size])
+    predicted = _choose(model, points, injections, injection_count, counts.size, rng)[:, 0]
     variables = {}
-    for kind, (table, rows) in chosen.items():
-        dims = "draw", "event" if kind == "informed" else "source"
+    for kind, dim, table, rows in (
+        ("informed", "event", events, informed),
+        ("predicted", "source", injections, predicted),
+    ):
         for name in model.columns:
             attrs = column_attrs(name)
             attrs["long_name"] += f", {kind} by the population"
-            variables[f"{kind}_{name}"] = dims, table[name].values[rows], attrs
+            variables[f"{kind}_{name}"] = ("draw", dim), table[name].values[rows], attrs
     return xr.Dataset(variables, {"event": events["event"].values})
 
 
@@ -50,29 +62,37 @@ def _choose(
     model: Model,
     points: Values,
     table: xr.Dataset,
-    counts: np.ndarray | list[int],
+    counts: np.ndarray,
     size: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Rows by their weight, shaped (point, group, size), in one pass over slabs of the table."""
-    ends, length = np.cumsum(counts), len(model.as_table(points))
-    rows, totals = np.zeros((length, ends.size, size), int), np.zeros((length, ends.size))
+    """Choose `size` rows of each group in proportion to their weight, as (point, group, size).
+
+    The groups are consecutive, with `counts` rows each. This is weighted reservoir sampling: it
+    takes one pass over slabs of the table, and never holds all weights at once.
+    """
+    ends = np.cumsum(counts)
+    point_count = len(model.as_table(points))
+    rows = np.zeros((point_count, ends.size, size), int)
+    totals = np.zeros((point_count, ends.size))
     for start, weights in _weights(model, points, table):
         groups = np.searchsorted(ends, start + np.arange(weights.shape[1]), "right")
         for group in np.unique(groups):
             own = np.flatnonzero(groups == group)
             cumulative = np.cumsum(weights[:, own], axis=1)
             totals[:, group] += cumulative[:, -1]
-            # A place beyond this slab's weight keeps the row that an earlier slab gave.
-            places = rng.random((length, size)) * totals[:, group, None]
+            # A target beyond this slab's weight keeps the row that an earlier slab gave.
+            targets = rng.random((point_count, size)) * totals[:, group, None]
             picks = np.array(
-                [np.searchsorted(*pair, "right") for pair in zip(cumulative, places, strict=True)]
+                [np.searchsorted(*pair, "right") for pair in zip(cumulative, targets, strict=True)]
             )
             rows[:, group] = np.where(picks < own.size, start + own[0] + picks, rows[:, group])
     return rows
 
 
 def _weights(model: Model, points: Values, table: xr.Dataset) -> Iterator[tuple[int, np.ndarray]]:
+    """Give each slab's first row, and its rows' weights as (point, row)."""
     factors = np.exp(ln_sample_weights(table))
-    for start, densities in model.densities({n: table[n].values for n in model.columns}, points):
+    samples = {name: table[name].values for name in model.columns}
+    for start, densities in model.densities(samples, points):
         yield start, densities * factors[start : start + densities.shape[1]]

@@ -8,7 +8,7 @@ import xarray as xr
 from experiments.catalogs.timeline import DAY_SECONDS, Timeline
 from experiments.errors import InputError, require_at_least, require_at_most
 from experiments.labels import Glossary, labelled
-from experiments.population.likelihood import CatalogSize, Multiplicities
+from experiments.population.estimate import CatalogSize, Multiplicities
 from experiments.seeding import stream
 
 METHODS = ("bootstrap", "jackknife")

@@ -10,14 +10,14 @@ from scipy.special import gammaincinv, ndtr
 from experiments.errors import InputError
 from experiments.population.curves import quantile_curves
 from experiments.population.diagnostics import diagnose
-from experiments.population.likelihood import (
+from experiments.population.estimate import (
     CatalogSize,
     GroupSums,
-    Likelihood,
     Multiplicities,
     combine,
     shared_variance,
 )
+from experiments.population.likelihood import Likelihood
 from experiments.population.resampling.realizations import Realization
 from experiments.population.resampling.shared_pool import (
     Inference,
@@ -106,7 +106,7 @@ def refit_catalog(
         likelihood=target.likelihood,
         injections=injections,
         started=started,
-        copies=target.copies,
+        multiplicities=target.copies,
     )
     del found["repeat_tension"]
     texts = {name: found.pop(name) for name in TEXTS}

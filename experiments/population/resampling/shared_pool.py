@@ -10,7 +10,8 @@ from experiments.labels import flat_values
 from experiments.models.model import Model
 from experiments.models.priors import Priors
 from experiments.population.cuts import Cut, margin
-from experiments.population.likelihood import GroupSums, Likelihood, Multiplicities, combine
+from experiments.population.estimate import GroupSums, Multiplicities, combine
+from experiments.population.likelihood import Likelihood
 from experiments.population.resampling.realizations import Realization
 from experiments.sampling import Evaluation
 from experiments.sampling.importance.mixture import StudentMixture

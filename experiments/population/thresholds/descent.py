@@ -12,7 +12,8 @@ from scipy.special import ndtr
 
 from experiments.errors import InputError
 from experiments.labels import flat_values, text_of
-from experiments.population.likelihood import Likelihood, Multiplicities
+from experiments.population.estimate import Multiplicities
+from experiments.population.likelihood import Likelihood
 from experiments.population.resampling.shared_pool import (
     Inference,
     SummingTarget,

@@ -11,7 +11,7 @@ from experiments.errors import InputError
 from experiments.labels import Glossary, labelled
 from experiments.models.components.base import Values
 from experiments.models.model import Model
-from experiments.population.likelihood import ln_sample_weights
+from experiments.population.estimate import ln_sample_weights
 from experiments.population.thresholds.selection import Thresholds
 from experiments.seeding import stream
 

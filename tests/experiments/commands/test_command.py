@@ -77,7 +77,7 @@ def test_a_sweep_is_one_graph_and_one_labelled_tree(folder, sweep):
 def test_a_dry_run_counts_what_is_cached_and_what_is_due(folder, sweep):
     before = set(folder.rglob("*"))
     lines = run_command(folder, *SWEEP, "seed=1,2,3", "dry_run=true").stdout.splitlines()
-    assert ["fit", "4", "2"] in [line.split()[:3] for line in lines]
+    assert ["fit_summary", "4", "2"] in [line.split()[:3] for line in lines]
     assert any("GPU-hours" in line for line in lines)
     demo = run_command(folder, "dry_run=true", "store=new.zarr").stdout
     assert ["approximate_pe", "0", "120"] in [line.split()[:3] for line in demo.splitlines()]

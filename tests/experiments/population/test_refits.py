@@ -13,7 +13,7 @@ from scipy import stats
 from experiments.errors import InputError
 from experiments.population import FitSettings, Likelihood, Priors, VarianceCut, combine
 from experiments.population import fit_population as fit
-from experiments.population.likelihood import CatalogSize, shared_variance
+from experiments.population.estimate import CatalogSize, shared_variance
 from experiments.population.resampling.catalog_variance import VarianceSummary, summarise_refits
 from experiments.population.resampling.peaks import PeakSearch
 from experiments.population.resampling.realizations import (

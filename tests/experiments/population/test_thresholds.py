@@ -12,7 +12,7 @@ from scipy import stats
 from experiments.errors import InputError
 from experiments.population import Likelihood, Priors
 from experiments.population.error_statistic import error_statistics
-from experiments.population.likelihood import Multiplicities
+from experiments.population.estimate import Multiplicities
 from experiments.population.recovery import joint_credible_level, pp_p_values
 from experiments.population.thresholds.fractions import Ranges
 from experiments.population.thresholds.injection_need import fewest, worst_variance
