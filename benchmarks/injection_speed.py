@@ -45,7 +45,7 @@ def main():
     logging.getLogger("bilby").setLevel(logging.ERROR)
     instrument, paper = make_instrument(), campaign()
     drawn = paper.population.draw(np.random.default_rng(0), 100_000)
-    passing = np.flatnonzero(instrument.ceiling.best_case(drawn) >= 11)
+    passing = np.flatnonzero(instrument.snr_bound.best_case(drawn) >= 11)
     per_source = bilby_seconds(
         instrument, {name: x[passing[:SOURCES]] for name, x in drawn.items()}
     )

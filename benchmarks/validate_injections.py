@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.common import parser
 from experiments.population import BetaSpins, Model
+from experiments.simulation.curve_files import NoiseFile
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.noise_curves import file_psd
 from tests.simulated import (
@@ -33,7 +34,7 @@ def compare_with_references(shared):
     named = make_instrument()
     files = ("aligo_O4low.txt", "aligo_O4low.txt", "avirgo_O4high_NEW.txt")
     paths = [shared / "data/noise_curves" / name for name in files]
-    psds = np.array([file_psd(path, True, named.network.frequencies) for path in paths])
+    psds = np.array([file_psd(NoiseFile(path), named.network.frequencies) for path in paths])
     from_files = Instrument.calibrate(replace(named.network, psds=psds), named.waveform)
     mass, _, *others = DRAW_MODEL.components
     for (curves, statistic), expected in REFERENCES.items():

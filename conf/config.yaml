@@ -3,6 +3,9 @@ defaults:
   - _self_
   - data: files
   - model: power_law_peak
+  # truth=NAME is an option of conf/truth or, like model=NAME, one of conf/model.
+  - optional truth: model
+  - optional model@truth: ${truth}
   - cut: variance
   - likelihood: jax
   - sampler: adaptive

@@ -87,10 +87,10 @@ def pp_test(instrument, observed, events, samples):
 
 
 def bilby_parameters(source):
-    stretch = 1 + source["redshift"]
+    redshift_factor = 1 + source["redshift"]
     return source | {
-        "mass_1": source["mass_1"] * stretch,
-        "mass_2": source["mass_1"] * source["mass_ratio"] * stretch,
+        "mass_1": source["mass_1"] * redshift_factor,
+        "mass_2": source["mass_1"] * source["mass_ratio"] * redshift_factor,
         "tilt_1": np.arccos(source["cos_tilt_1"]),
         "tilt_2": np.arccos(source["cos_tilt_2"]),
     }

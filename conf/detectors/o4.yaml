@@ -1,5 +1,4 @@
 # The O4 curves of LIGO-T1800545, by their names in LAL and PyCBC.
-source: name
 ligo: aLIGO175MpcT1800545
 virgo: AdVO4T1800545
 sites:

@@ -18,3 +18,18 @@ priors:
   xi_spin: [0, 1]
   sigma_spin: [0.1, 4]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha_1: 1.6
+  alpha_2: 5.6
+  break_fraction: 0.43
+  beta: 1.1
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi: 0.3
+  sigma_chi: 0.04
+  xi_spin: 0.97
+  sigma_spin: 1.18
+  lamb: 2.73

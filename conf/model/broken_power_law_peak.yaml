@@ -21,3 +21,21 @@ priors:
   xi_spin: [0, 1]
   sigma_spin: [0.1, 4]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha_1: 3
+  alpha_2: 4.5
+  break_fraction: 0.43
+  mpp: 34
+  sigpp: 3.6
+  lam: 0.04
+  beta: 1.1
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi: 0.3
+  sigma_chi: 0.04
+  xi_spin: 0.97
+  sigma_spin: 1.18
+  lamb: 2.73

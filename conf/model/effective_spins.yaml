@@ -19,3 +19,20 @@ priors:
   sigma_chi_p: [0.07, 1]
   spin_covariance: [-0.75, 0.75]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 3.4
+  beta: 1.1
+  mpp: 34
+  sigpp: 3.6
+  lam: 0.04
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi_eff: 0.06
+  sigma_chi_eff: 0.12
+  mu_chi_p: 0.25
+  sigma_chi_p: 0.15
+  spin_covariance: 0
+  lamb: 2.73

@@ -21,3 +21,22 @@ priors:
   sigma_1: [0.1, 4]
   sigma_2: [0.1, 4]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 3.4
+  beta: 1.1
+  mpp: 34
+  sigpp: 3.6
+  lam: 0.04
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi_1: 0.35
+  sigma_chi_1: 0.04
+  mu_chi_2: 0.25
+  sigma_chi_2: 0.03
+  xi_spin: 0.9
+  sigma_1: 1
+  sigma_2: 1.5
+  lamb: 2.73

@@ -21,3 +21,21 @@ priors:
   gamma: [-10, 10]
   kappa: [0, 10]
   z_peak: [0, 4]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 3.4
+  beta: 1.1
+  mpp: 34
+  sigpp: 3.6
+  lam: 0.04
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi: 0.3
+  sigma_chi: 0.04
+  xi_spin: 0.97
+  sigma_spin: 1.18
+  gamma: 2.7
+  kappa: 5.6
+  z_peak: 1.9

@@ -20,3 +20,19 @@ priors:
   sigma_chi_eff: [0.02, 0.5]
   sigma_chi_eff_slope: [-0.5, 0.5]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 3.4
+  beta: 1.1
+  mpp: 34
+  sigpp: 3.6
+  lam: 0.04
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi_eff: 0
+  mu_chi_eff_slope: -0.3
+  sigma_chi_eff: 0.1
+  sigma_chi_eff_slope: -0.05
+  lamb: 2.73

@@ -19,3 +19,20 @@ priors:
   xi_spin: [0, 1]
   sigma_spin: [0.1, 4]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 3.4
+  fmass*: 0
+  fmass8: 0.5
+  fmass13: 0.8
+  fmass14: 1.2
+  beta: 1.1
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi: 0.3
+  sigma_chi: 0.04
+  xi_spin: 0.97
+  sigma_spin: 1.18
+  lamb: 2.73

@@ -15,3 +15,15 @@ priors:
   xi_spin: [0, 1]
   sigma_spin: [0.1, 4]
   lamb: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 2.3
+  beta: 1.1
+  mmin: 6
+  mmax: 78
+  mu_chi: 0.3
+  sigma_chi: 0.04
+  xi_spin: 0.97
+  sigma_spin: 1.18
+  lamb: 2.73

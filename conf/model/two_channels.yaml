@@ -29,3 +29,23 @@ priors:
   xi_spin_isotropic: 0
   sigma_spin_isotropic: 1
   lamb_*: [-10, 10]
+
+# The true population of a mock catalog: plausible values, not those of a fit.
+simulated:
+  alpha: 3.4
+  beta: 1.1
+  mpp: 34
+  sigpp: 3.6
+  lam: 0.04
+  mmin: 5
+  mmax: 87
+  delta_m: 4.8
+  mu_chi: 0.3
+  sigma_chi: 0.04
+  fraction_aligned: 0.6
+  xi_spin_aligned: 1
+  sigma_spin_aligned: 0.7
+  lamb_aligned: 3
+  xi_spin_isotropic: 0
+  sigma_spin_isotropic: 1
+  lamb_isotropic: 1.5

@@ -14,7 +14,7 @@ from experiments.population.thresholds.selection import Selection, ladder
 from experiments.sampling import DynestySampler
 from experiments.simulation.waveforms import Waveform
 from experiments.studies.common.mocks.checks import QUICK_SNR_SECONDS, segment_seconds, trial_of
-from experiments.studies.common.mocks.tasks import InstrumentSettings
+from experiments.studies.common.mocks.task_configs import InstrumentSettings
 from orchestrator.costs import Cost, Estimator
 
 _SECONDS_A_TERM, _SECONDS_A_BYTE = 2e-9, 6e-9

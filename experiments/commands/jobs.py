@@ -1,8 +1,8 @@
 """From Hydra's composed configs to typed jobs, labelled by the keys that were swept."""
 
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any, cast, get_args, get_type_hints
 
@@ -19,55 +19,90 @@ from experiments.errors import InputError
 from experiments.reports.evidence import names_a_model
 from storage import Label
 
+# A command has one value of each of these, so they cannot be swept.
 _PER_COMMAND = ("store", "name", "cluster", "report", "recompute", "dry_run")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One cell of a sweep."""
+    """One cell of a sweep.
+
+    Attributes
+    ----------
+    config
+        Its settings, checked against the schema.
+    labels
+        Its value of each swept key.
+    """
 
     config: Config
     labels: dict[str, Label]
 
 
 def read_jobs(composed: DictConfig | list[DictConfig]) -> tuple[list[Job], list[str]]:
-    """The distinct jobs of a command, and its overrides with each sweep's values joined.
+    """Check the configs of a command, and turn them into jobs.
+
+    Parameters
+    ----------
+    composed
+        The config that Hydra has composed or, under `-m`, that of every cell.
+
+    Returns
+    -------
+    jobs
+        The distinct jobs.
+    overrides
+        The command's overrides, with the values of each sweep joined by commas.
 
     Raises
     ------
     InputError
-        If a setting has the wrong type, no job reads an override, or part of a sweep is lost.
+        If a setting has the wrong type, no job reads an override, part of a sweep is lost, or
+        models are to be compared without a common catalog.
     """
     given = list(HydraConfig.get().overrides.task)
     _check_whole_grid(composed)
     command_line = parse(given)
     notes = replaced_overrides(command_line, sweeping=isinstance(composed, list))
-    columns: dict[str, list[Label]] = {}
+    swept: dict[str, list[Label]] = {}
     if isinstance(composed, DictConfig):
-        cells, parsed = [composed], [command_line]
+        cells = [composed]
+        parsed = [command_line]
     else:
-        cells, parsed = composed, [parse(job.hydra.overrides.task) for job in composed]
-        given, columns = _swept(parsed)
+        cells = composed
+        parsed = [parse(cell.hydra.overrides.task) for cell in composed]
+        given, swept = _swept(parsed)
     jobs: dict[tuple[Label, ...], Job] = {}
+    catalogs: dict[tuple[Label, ...], str] = {}
     unread: dict[str, str | None] = {}
     for index, (cell, overrides) in enumerate(zip(cells, parsed, strict=True)):
         keys = [key for override in overrides for key in keys_set(override)]
         config = _typed(cell)
-        config.model.given = [k.removeprefix("model.") for k in keys if k.startswith("model.")]
+        config.model.given = _keys_below("model", keys)
+        config.truth.given = _keys_below("truth", keys)
+        _check_truth_is_known(config, overrides)
         _check_demo_has_no_files(config, overrides)
         reasons = unread_settings(config)
         for key in keys:
             # None marks a key that an earlier cell reads.
             if unread.get(key, "") is not None:
                 unread[key] = _why_unread(key, cell, reasons)
-        labels = {key: values[index] for key, values in columns.items()}
+        labels = {key: values[index] for key, values in swept.items()}
         jobs.setdefault(tuple(labels.values()), Job(config, labels))
+        catalogs.setdefault(tuple(labels.values()), _model_behind_catalog(config, reasons))
     if problems := [f"{key} has no effect: {why}" for key, why in unread.items() if why]:
         raise InputError("; ".join(problems))
-    _mark_compared_models(list(jobs.values()))
+    fits = list(zip(jobs.values(), catalogs.values(), strict=True))
+    if "model" in swept and "truth" not in unread:
+        _require_one_catalog(fits)
+    _mark_compared_models(fits)
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
     return list(jobs.values()), given
+
+
+def _keys_below(group: str, keys: Sequence[str]) -> list[str]:
+    return [key.removeprefix(f"{group}.") for key in keys if key.startswith(f"{group}.")]
 
 
 def _check_whole_grid(composed: DictConfig | list[DictConfig]) -> None:
@@ -79,6 +114,16 @@ def _check_whole_grid(composed: DictConfig | list[DictConfig]) -> None:
         raise InputError("a sweep runs as one graph, which needs hydra/launcher=gwsweep")
     if hydra.sweeper.get("params"):
         raise InputError("the config sets hydra.sweeper.params, which only -m sweeps; add -m")
+
+
+def _check_truth_is_known(config: Config, overrides: list[Override]) -> None:
+    """Hydra looks for a truth in two groups, and says nothing if neither has it."""
+    if config.truth.kind == "preset" and not config.truth.components:
+        names = [each.input_line for each in overrides if each.key_or_group == "truth"]
+        raise InputError(
+            f"{names[-1] if names else 'truth'} is unknown; choose model, fit, table, or a preset "
+            "that model= accepts"
+        )
 
 
 def _check_demo_has_no_files(config: Config, overrides: list[Override]) -> None:
@@ -93,25 +138,35 @@ def _check_demo_has_no_files(config: Config, overrides: list[Override]) -> None:
 
 
 def _swept(parsed: list[list[Override]]) -> tuple[list[str], dict[str, list[Label]]]:
-    """The overrides with each sweep's values joined, and every cell's label by swept key."""
-    overrides, columns = [], {}
-    for column in zip(*parsed, strict=True):
-        texts = ["" if o.is_delete() else o.get_value_element_as_str() for o in column]
-        overrides.append(
-            f"{column[0].get_key_element()}={','.join(dict.fromkeys(texts))}".rstrip("=")
-        )
+    """Return the overrides with each sweep's values joined, and every cell's label by swept key."""
+    overrides = []
+    labels = {}
+    for by_cell in zip(*parsed, strict=True):
+        texts = ["" if each.is_delete() else each.get_value_element_as_str() for each in by_cell]
+        joined = f"{by_cell[0].get_key_element()}={','.join(dict.fromkeys(texts))}"
+        overrides.append(joined.rstrip("="))
         if len(set(texts)) > 1:
-            key = column[0].key_or_group
+            key = by_cell[0].key_or_group
             if key.split(".")[0] in _PER_COMMAND:
                 raise InputError(f"{key} cannot be swept: one command has one value of it")
-            if key in columns:
+            if key in labels:
                 raise InputError(f"{key} is swept twice; give all its values in one override")
-            columns[key] = _labels([override.value() for override in column], texts)
-    return overrides, columns
+            labels[key] = _labels([override.value() for override in by_cell], texts)
+    return overrides, labels
 
 
-def _why_unread(key: str, composed: DictConfig, unread: dict[str, str]) -> str | None:
-    """Why a job reads neither a key nor any setting that refers to it, or None if it does."""
+def _labels(values: Sequence[object], texts: Sequence[str]) -> list[Label]:
+    """Numbers stay numbers; a key with any other value is labelled by text."""
+    numbers: list[Label] = [value for value in values if isinstance(value, int | float)]
+    if len(numbers) == len(values):
+        return numbers
+    return [
+        value if isinstance(value, str) else text for value, text in zip(values, texts, strict=True)
+    ]
+
+
+def _why_unread(key: str, composed: DictConfig, unread: Mapping[str, str]) -> str | None:
+    """Say why a job reads neither a key nor any setting that refers to it. None means it does."""
 
     def reason(key: str) -> str | None:
         return next((why for top, why in unread.items() if f"{key}.".startswith(f"{top}.")), None)
@@ -120,11 +175,11 @@ def _why_unread(key: str, composed: DictConfig, unread: dict[str, str]) -> str |
         return None
     # Change the value, and see which settings follow it.
     changed = _without_hydra(composed)
-    before = dict(_leaves(OmegaConf.to_container(changed, resolve=True)))
+    before = _resolved_values(changed)
     if key in before:
         OmegaConf.update(changed, key, "another value", merge=False)
         try:
-            after = dict(_leaves(OmegaConf.to_container(changed, resolve=True)))
+            after = _resolved_values(changed)
         except OmegaConfBaseException:
             return None
         if any(not reason(other) and after.get(other) != before[other] for other in before):
@@ -132,36 +187,51 @@ def _why_unread(key: str, composed: DictConfig, unread: dict[str, str]) -> str |
     return reason(key)
 
 
-def _leaves(values: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", repr(value)
+def _resolved_values(config: DictConfig) -> dict[str, str]:
+    """Write out every setting of a config, by its dotted key."""
+
+    def leaves(values: dict, prefix: str) -> Iterator[tuple[str, str]]:
+        for name, value in values.items():
+            if isinstance(value, dict):
+                yield from leaves(value, f"{prefix}{name}.")
+            else:
+                yield f"{prefix}{name}", repr(value)
+
+    return dict(leaves(cast(dict, OmegaConf.to_container(config, resolve=True)), ""))
 
 
-def _mark_compared_models(jobs: list[Job]) -> None:
+def _model_behind_catalog(config: Config, unread: Mapping[str, str]) -> str:
+    """Write out the part of `model` that a job's catalog depends on. It may be nothing."""
+    if "model.simulated" in unread:
+        return ""
+    return repr([config.model.components, config.model.simulated])
+
+
+def _other_labels(job: Job) -> str:
+    return repr([pair for pair in job.labels.items() if not names_a_model(pair[0])])
+
+
+def _require_one_catalog(jobs: Sequence[tuple[Job, str]]) -> None:
+    """Refuse fits of several presets, each of which would simulate a catalog of its own."""
+    catalogs = defaultdict(set)
+    for job, catalog in jobs:
+        if job.config.study.kind == "fit":
+            others = [pair for pair in job.labels.items() if pair[0] != "model"]
+            catalogs[repr(others)].add(catalog)
+    if any(len(distinct) > 1 for distinct in catalogs.values()):
+        raise InputError(
+            "a sweep over models without files needs a truth, so that all fit one catalog: add "
+            f"truth=PRESET, such as truth={jobs[0][0].labels['model']}. With truth=model, each "
+            "fits a catalog of its own, and there is no Bayes factor"
+        )
+
+
+def _mark_compared_models(jobs: Sequence[tuple[Job, str]]) -> None:
     """Ask for the check under a looser cut wherever two models meet the same catalog."""
-
-    def data_of(job: Job) -> str:
-        others = [pair for pair in job.labels.items() if not names_a_model(pair[0])]
-        if job.config.data.events:
-            return repr(others)
-        return repr([others, job.config.model.components, job.config.model.simulated])
-
-    counts = Counter(map(data_of, jobs))
-    for job in jobs:
+    counts = Counter((_other_labels(job), catalog) for job, catalog in jobs)
+    for job, catalog in jobs:
         if job.config.cut.check_looser is None and job.config.study.kind != "catalog_variance":
-            job.config.cut.check_looser = counts[data_of(job)] > 1
-
-
-def _labels(values: Sequence[Any], texts: Sequence[str]) -> list[Label]:
-    """Numbers stay numbers; a key with any other value is labelled by text."""
-    if all(isinstance(value, int | float) for value in values):
-        return list(values)
-    return [
-        value if isinstance(value, str) else text for value, text in zip(values, texts, strict=True)
-    ]
+            job.config.cut.check_looser = counts[_other_labels(job), catalog] > 1
 
 
 def _without_hydra(composed: DictConfig) -> DictConfig:
@@ -174,7 +244,7 @@ def _typed(composed: DictConfig) -> Config:
         plain = OmegaConf.to_container(
             _without_hydra(composed), resolve=True, throw_on_missing=True
         )
-        _make_integers(Config, plain)
+        _make_integers(Config, cast(dict, plain))
         return cast(Config, OmegaConf.to_object(OmegaConf.merge(Config, plain)))
     except ConfigKeyError as error:
         raise InputError(f"unknown config key {error.full_key}") from error
@@ -182,7 +252,7 @@ def _typed(composed: DictConfig) -> Config:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
-def _make_integers(schema: Any, values: Any) -> None:
+def _make_integers(schema: object, values: dict[str, object]) -> None:
     """Turn a whole number such as 6e6 into an integer, wherever the schema has one."""
     for name, kind in get_type_hints(schema).items():
         value = values.get(name)
@@ -195,7 +265,7 @@ def _make_integers(schema: Any, values: Any) -> None:
 
 
 def shared_config(jobs: Sequence[Job]) -> dict[str, Any]:
-    """The resolved config, in which a value that differs between jobs is `{"swept": [...]}`."""
+    """Merge the jobs' configs into one, in which a value that differs is `{"swept": [...]}`."""
 
     def merged(values: list[Any]) -> Any:
         if all(value == values[0] for value in values):

@@ -22,6 +22,11 @@ def with_implied_choices(arguments: list[str], groups: Sequence[str]) -> list[st
         The command line, without the program's name.
     groups
         The names of the config groups.
+
+    Returns
+    -------
+    list of str
+        The command line for Hydra.
     """
     places = [index for index, text in enumerate(arguments) if re.match(r"[+~]*[\w./]+=", text)]
     given = dict(arguments[index].lstrip("+~").split("=", 1) for index in places)
@@ -62,7 +67,7 @@ def parse(texts: Sequence[str]) -> list[Override]:
 
 
 def keys_set(override: Override) -> list[str]:
-    """The dotted keys that an override sets: its own or, for a dictionary, one for each entry."""
+    """List the dotted keys that an override sets: its own, or one for each entry of a dict."""
     values = [override.value()]
     if override.is_sweep_override():
         values = list(override.sweep_iterator()) if _is_list_of_values(override) else [None]

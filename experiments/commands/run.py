@@ -31,7 +31,7 @@ from storage import Commit, Store, StoreError
 from storage.runs import run_id
 
 # These change which variables exist, so they give child nodes even when a cell fails.
-_NESTED_KEYS = ("study", "model")
+_NESTED_KEYS = ("study", "model", "truth")
 _MOST_LINES = 20
 # A command stays the same command if only these change.
 _INCIDENTAL_KEYS = ("store", "recompute", "dry_run", "cluster", "report", "export", "prune")

@@ -5,6 +5,7 @@ from dataclasses import fields
 
 from experiments.commands.store_commands import STORE_COMMANDS
 from experiments.config import Config
+from experiments.studies.common.mocks.usage import unread_simulation_settings
 from experiments.studies.declarations import INJECTED_KEYS, SIMULATION, built_in_studies
 
 # These say how and where a command runs, and never change a number.
@@ -40,6 +41,9 @@ def unread_settings(config: Config) -> dict[str, str]:
     elif "data" in read:
         reason = "without data.events and data.injections, or data=gwtc3 or gwtc4, no file is read"
         unread |= dict.fromkeys(_others(config, "data", "events", "injections"), reason)
+    if "detectors" not in unread:
+        simulation = unread_simulation_settings(config)
+        unread |= {key: why for key, why in simulation.items() if key.split(".")[0] not in unread}
     for group, find in _BY_GROUP.items():
         if group not in unread:
             for key, reason in find(config):
@@ -75,43 +79,12 @@ def _sampler(config: Config) -> _Reasons:
     yield from _of_option(config, "sampler", dict(SAMPLERS), "draws")
 
 
-def _pe(config: Config) -> _Reasons:
-    from experiments.pe.analysis import METHODS
-
-    if config.pe.kind == "approximate":
-        for key in _others(config, "pe", "samples"):
-            yield key, "pe=approximate does not read it"
-    yield from _of_option(config, "pe", dict(METHODS), "waveform")
-
-
-def _waveform(config: Config) -> _Reasons:
-    from experiments.simulation.waveforms import Waveform
-
-    names = config.waveform.approximant, config.pe.waveform or config.waveform.approximant
-    if not any(Waveform(name).takes_precession_version for name in names):
-        yield "waveform.precession_version", f"{names[0]} has no such setting"
-
-
 def _data(config: Config) -> _Reasons:
     yield "data.folder", "only data=gwtc3 and data=gwtc4 look for their files in it"
 
 
-def _detectors(config: Config) -> _Reasons:
-    for key in ("detectors.ligo", "detectors.virgo"):
-        yield key, "no entry of detectors.sites refers to it"
-
-
-def _catalog(config: Config) -> _Reasons:
-    if config.catalog.size is not None and config.catalog.years is not None:
-        yield "catalog.rate", "catalog.size and catalog.years together fix the rate"
-
-
 _BY_GROUP = {
-    "catalog": _catalog,
     "cut": _cut,
     "data": _data,
-    "detectors": _detectors,
-    "pe": _pe,
     "sampler": _sampler,
-    "waveform": _waveform,
 }

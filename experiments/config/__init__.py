@@ -13,6 +13,7 @@ from experiments.config.simulation import (
     DetectorsConfig,
     InjectionsConfig,
     SnrConfig,
+    TruthConfig,
     WaveformConfig,
 )
 from experiments.limits import DEFAULT_MAX_VARIANCE
@@ -47,6 +48,7 @@ class SharedConfig:
     snr: SnrConfig = field(default_factory=SnrConfig)
     pe: PeConfig = field(default_factory=PeConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
+    truth: TruthConfig = field(default_factory=TruthConfig)
     cut: CutConfig = field(default_factory=CutConfig)
     likelihood: Choice = field(default_factory=Choice)
     sampler: SamplerConfig = field(default_factory=SamplerConfig)

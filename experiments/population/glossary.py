@@ -27,6 +27,7 @@ GLOSSARY: Glossary = {
     "ln_evidence_looser": "log evidence under a cut that allows 4 times the Monte Carlo error",
     "ln_evidence_looser_error": "standard error of ln_evidence_looser",
     "railing": "ends of the prior at which the posterior piles up",
+    "components": "the kinds and settings of the model's components, as JSON",
     "priors": "the priors, as a file of bilby's",
     "error_statistic": ("information lost to Monte Carlo error, E", "bit"),
     "error_events": ("part of E from the variance of the events' samples", "bit"),

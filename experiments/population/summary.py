@@ -1,6 +1,7 @@
 """The second half of a fit: from the sampler's weighted points to draws, checks and curves."""
 
 import hashlib
+import json
 import time
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 from experiments.catalogs.events import RECORDS
 from experiments.labels import flat_values, labelled
 from experiments.models.components.base import Values
+from experiments.models.description import describe_components
 from experiments.models.model import Model
 from experiments.population.curves import curve_draws, curve_node, labelled_curves
 from experiments.population.diagnostics import diagnose
@@ -101,7 +103,10 @@ def summarise_fit(
     tree = summarise_posterior(settings, weighted, events, injections, likelihood=likelihood)
     model = settings.model
     draws = flat_values(tree["posterior"])
-    identity = labelled(fit_glossary(model), {"catalog_hash": _catalog_hash(events)})
+    components = json.dumps(describe_components(model))
+    identity = labelled(
+        fit_glossary(model), {"catalog_hash": _catalog_hash(events), "components": components}
+    )
     tree["diagnostics"] = tree["diagnostics"].to_dataset().merge(identity)
     tree["curves"] = curve_node(model, draws)
     first = {name: values[:DRAWS] for name, values in draws.items()}

@@ -19,7 +19,8 @@ from experiments.simulation.waveforms import chirp_per_primary, detector_frame_c
 
 COLUMNS = (*INTRINSIC, "luminosity_distance", "theta_jn", "optimal_snr", "prior", "weight")
 
-# Each quantity's error at SNR 1, and the range of its flat prior.
+# Each quantity's error at SNR 1, and the range of its flat prior. The errors are round numbers
+# that give widths of the order of real posteriors'. They define the model, and are not fitted.
 _BOUNDED = {
     "ln_chirp_mass": (0.9, -np.inf, np.inf),
     "mass_ratio": (2.2, 0.01, 1.0),
@@ -32,11 +33,13 @@ _BOUNDED = {
 }
 # Errors at SNR 1 on a circle. The other azimuths are not measured, and the time is known.
 _WRAPPED = {"ra": 1.0, "psi": 4.0}
-_SNR_REACH, _SNR_NODES = 10.0, 4001
+# The optimal SNR is tabulated this many standard deviations to either side of the observed one.
+_SNR_REACH = 10.0
+_SNR_NODES = 4001
 
 
 def _draw_optimal_snr(rng: np.random.Generator, snr: float, freedom: int, size: int) -> np.ndarray:
-    """The optimal SNR under a flat prior, given that the observed one is a noncentral chi."""
+    """Draw optimal SNRs under a flat prior, given that the observed one is a noncentral chi."""
     from scipy.stats import ncx2
 
     edges = np.linspace(max(snr - _SNR_REACH, 0), snr + _SNR_REACH, _SNR_NODES)
@@ -53,9 +56,35 @@ def approximate_posterior(
     freedom: int,
     size: int,
 ) -> dict[str, np.ndarray]:
-    """Weighted samples under a prior flat in distance, detector-frame chirp mass and mass ratio.
+    """Measure a source with noise, and sample its posterior.
 
-    `freedom` is the number of unit normals in the source's observed SNR.
+    The prior is flat in the distance, the detector-frame chirp mass and the mass ratio, and has
+    uniform and isotropic spins.
+
+    Parameters
+    ----------
+    rng
+        The random stream of the measurement's noise and of the samples.
+    instrument
+        It gives each sample's SNR at a known distance.
+    cosmology
+        It turns distances into redshifts.
+    source
+        The true parameters, with the observed `snr`.
+    freedom
+        The number of unit normals in that SNR.
+    size
+        The number of samples.
+
+    Returns
+    -------
+    dict
+        The `COLUMNS`. The samples are weighted.
+
+    Raises
+    ------
+    InputError
+        If the waveform fails for any sample.
     """
     snr = source["snr"]
     true = {
@@ -89,7 +118,7 @@ def approximate_posterior(
     if (failed := np.isnan(at_one_mpc)).any():
         raise InputError(
             f"{instrument.waveform.approximant} failed for {failed.sum()} of {size} samples of "
-            f"the event with mass_1 = {source['mass_1']:.1f}; pe=approximate needs all of them"
+            f"the event with mass_1 = {source['mass_1']:.1f}; approximate PE needs all of them"
         )
     optimal = _draw_optimal_snr(rng, snr, freedom, size)
     distance = np.maximum(at_one_mpc / optimal, 1e-9)

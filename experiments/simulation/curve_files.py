@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from experiments.catalogs.text import COMMENT
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 
 # Spectra lie many powers of ten below this, and frequencies as many above it.
 _LARGEST_SPECTRUM = 1e-12
@@ -15,26 +16,49 @@ _LARGEST_SPECTRUM = 1e-12
 _BUDGET_TOLERANCE = 0.01
 
 
-def read_curve(
-    path: Path, is_amplitude: bool, column: int | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Read a noise curve. Comments, and any text above or beside the numbers, are skipped.
+@dataclass(frozen=True)
+class NoiseFile:
+    """A text file that holds a noise curve.
 
-    Parameters
+    Attributes
     ----------
     path
-        A text file.
-    is_amplitude
-        Whether the file holds amplitude spectral densities, which add in quadrature.
+        The file.
+    spectrum
+        "asd" if it holds amplitude spectral densities, and "psd" if it holds their squares.
     column
         The column of the spectrum, counted from 1. It is needed unless the file has only one
         spectrum, or is a noise budget in which one column is the sum of the others.
+    """
+
+    path: Path
+    spectrum: str = "asd"
+    column: int | None = None
+
+    def as_power(self, values: np.ndarray) -> np.ndarray:
+        """Turn values of the file into power spectral densities."""
+        return values**2 if self.spectrum == "asd" else values
+
+
+class SeveralSpectraError(InputError):
+    """A file has several spectra, and it is not clear which is the detector's."""
+
+
+def read_curve(file: NoiseFile) -> tuple[np.ndarray, np.ndarray]:
+    """Read a noise curve. Comments, and any text above or beside the numbers, are skipped.
 
     Returns
     -------
     frequencies, values
-        By rising frequency.
+        As the file has them, by rising frequency.
+
+    Raises
+    ------
+    InputError
+        If the file has no table of numbers, or its columns cannot be told apart.
     """
+    path = file.path
+    column = file.column
     table = _read_numbers(path)
     # Whichever comes first, frequencies are some twenty powers of ten above the spectra.
     sizes = np.median(np.nan_to_num(table, posinf=0), axis=0)
@@ -48,18 +72,18 @@ def read_curve(
     if column is not None:
         if column - 1 not in others:
             raise InputError(
-                f"detectors.columns asks for column {column} of {path}, but its spectra are in "
-                f"{_listed(others)}"
+                f"{setting(NoiseFile, 'column')} asks for column {column} of {path}, but its "
+                f"spectra are in {_listed(others)}"
             )
         chosen = column - 1
     elif len(others) == 1:
         chosen = others[0]
     else:
-        totals = _totals(table[:, others] ** 2 if is_amplitude else table[:, others])
+        totals = _totals(file.as_power(table[:, others]))
         if len(totals) != 1:
-            raise InputError(
+            raise SeveralSpectraError(
                 f"{path} has a spectrum in each of {_listed(others)}, and no single one is the "
-                f"sum of the others; choose one, as in +detectors.columns.K1={others[-1] + 1}"
+                f"sum of the others; choose one with {setting(NoiseFile, 'column')}"
             )
         chosen = others[totals[0]]
     frequencies, values = np.unique(table[:, [axis, chosen]], axis=0).T
@@ -74,11 +98,12 @@ def _listed(indices: list[int]) -> str:
 
 
 def _totals(powers: np.ndarray) -> list[int]:
-    """The columns that are the sum of two or more others at every frequency.
+    """Find the columns that are the sum of two or more others at every frequency.
 
     One column may stay out of the sum, as budgets often also list the standard quantum limit.
     """
-    columns, totals = range(powers.shape[1]), []
+    columns = range(powers.shape[1])
+    totals = []
     for total in columns:
         for spare in columns:
             terms = [index for index in columns if index not in (total, spare)]
@@ -90,7 +115,7 @@ def _totals(powers: np.ndarray) -> list[int]:
 
 
 def _fields(line: str) -> list[str]:
-    """A line's values. Commas are decimal marks where something else separates the columns."""
+    """Split a line. Commas are decimal marks where something else separates the columns."""
     line = line.replace("\N{MINUS SIGN}", "-")
     fields = [field.strip(",\"'") for field in re.split(r"[;|\s]+|(?<=\"),", line)]
     if len(fields := [field for field in fields if field]) == 1:
@@ -99,7 +124,7 @@ def _fields(line: str) -> list[str]:
 
 
 def _read_numbers(path: Path) -> np.ndarray:
-    """The file's table, shaped (row, column)."""
+    """Read the file's table, shaped (row, column)."""
     rows: list[list[float]] = []
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
         if not (fields := _fields(COMMENT.split(line)[0])):

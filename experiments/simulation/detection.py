@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.errors import InputError, require_at_least, require_at_most, setting
 from experiments.models.components.base import Samples
 from experiments.seeding import stream
+from experiments.simulation import defaults
 from experiments.simulation.instrument import Instrument
-from experiments.simulation.sources import Population
+from experiments.simulation.sources import SourcePopulation
 from experiments.simulation.strain import simulate_segment
 from experiments.simulation.waveforms import rows_of
 
@@ -44,39 +45,66 @@ _HIGHEST_THRESHOLD = 1e4
 _NOISE_ALLOWANCE = 1e-9
 # A breach smaller than this, in SNR, changes nothing that could be measured.
 _NEGLIGIBLE_SNR = 1e-3
+# After a breach the bound is raised this much further than it was off, so that few repeats follow.
+_EXTRA_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
 class DetectionRule:
-    """A source is found when its observed network SNR exceeds the threshold."""
+    """A source is found when its observed network SNR exceeds the threshold.
+
+    Attributes
+    ----------
+    kind
+        "analytic" draws the noise on each SNR, and "strain" filters coloured noise with PyCBC.
+    threshold
+        The network SNR that a source must exceed.
+    statistic
+        "complex" takes the modulus of each detector's complex SNR, and "real" its real part.
+    prefilter
+        Which sources get no waveform: "safe" skips those that cannot pass, "best_case" also those
+        that fail the cut of arXiv:2510.06220, and "none" skips none.
+    """
 
     kind: str = "analytic"
-    threshold: float = 11.0
-    statistic: str = "complex"
-    prefilter: str = "safe"
+    threshold: float = defaults.SNR_THRESHOLD
+    statistic: str = defaults.SNR_STATISTIC
+    prefilter: str = defaults.PREFILTER
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in choices:
-                raise InputError(f"snr.{name} is {value!r}; choose from {', '.join(choices)}")
-        require_at_least("snr", self, threshold=0)
-        require_at_most("snr", self, threshold=_HIGHEST_THRESHOLD)
+                raise InputError(
+                    f"{setting(DetectionRule, name)} is {value!r}; choose from {', '.join(choices)}"
+                )
+        require_at_least(DetectionRule, self, threshold=0)
+        require_at_most(DetectionRule, self, threshold=_HIGHEST_THRESHOLD)
 
     def degrees_of_freedom(self, detectors: int) -> int:
-        """The number of unit normals in the statistic."""
-        return detectors * (2 if self.statistic == "complex" else 1)
+        """Count the unit normals in the statistic of so many detectors."""
+        return 2 * detectors if self.statistic == "complex" else detectors
 
     def observed(self, snrs: np.ndarray) -> np.ndarray:
-        """The network statistic from complex SNRs shaped (source, detector)."""
+        """Compute the network statistic from complex SNRs shaped (source, detector)."""
         squares = snrs.real**2 + snrs.imag**2 if self.statistic == "complex" else snrs.real**2
         return np.sqrt(squares @ np.ones(snrs.shape[1]))
 
 
 @dataclass(frozen=True)
 class Campaign:
-    """An endless sequence of sources, each found or missed. `purpose` separates random streams."""
+    """An endless sequence of simulated sources, each of which is found or missed.
 
-    population: Population
+    Attributes
+    ----------
+    population, rule
+        What the sources are drawn from, and which of them count as found.
+    purpose
+        "catalog" or "injections". The two have separate random streams.
+    seed
+        With a source's position in the sequence, it fixes the source and its noise.
+    """
+
+    population: SourcePopulation
     rule: DetectionRule
     purpose: str
     seed: int
@@ -89,8 +117,18 @@ class Campaign:
     def search(
         self, instrument: Instrument, start: int, stop: int
     ) -> tuple[dict[str, np.ndarray], Counter[str]]:
-        """The found ones among sources `start` to `stop`, and the `COUNTS`."""
-        parts, counts = [], Counter(dict.fromkeys(COUNTS, 0))
+        """Draw the sources from position `start` up to `stop`, and find the loud ones.
+
+        Returns
+        -------
+        found
+            The found sources, with their `draw_index`, `optimal_snr`, observed `snr`, and the
+            complex `noise` on each detector's SNR.
+        counts
+            The `COUNTS`.
+        """
+        parts = []
+        counts = Counter(dict.fromkeys(COUNTS, 0))
         for first in range(start - start % CHUNK, stop, CHUNK):
             rng = stream(self.seed, self.purpose, first // CHUNK)
             sources = self.population.draw(rng, CHUNK)
@@ -98,15 +136,21 @@ class Campaign:
             normals = rng.standard_normal((CHUNK, len(instrument.network.names), 2))
             sources["noise"] = normals.view(complex)[..., 0]
             wanted = rows_of(sources, slice(max(start - first, 0), stop - first))
+            counts["drawn"] += wanted["a_1"].size
+            # A model's density in chi_eff and chi_p includes pairs that no spins can have. A fit
+            # counts those as mergers that are never found, and so does this.
+            if (impossible := np.isnan(wanted["a_1"])).any():
+                wanted = rows_of(wanted, ~impossible)
             parts.append(self._search_chunk(instrument, wanted, counts))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, counts
 
     def _search_chunk(
         self, instrument: Instrument, sources: Samples, counts: Counter[str]
     ) -> dict[str, np.ndarray]:
-        headroom = np.inf if self.rule.prefilter == "none" else 1.0
+        """Return the sources that are found, and add to the `counts`."""
+        bound_factor = np.inf if self.rule.prefilter == "none" else 1.0
         while True:
-            rows, patterns, bounds = self._candidates(instrument, sources, headroom)
+            rows, patterns, bounds = self._candidates(instrument, sources, bound_factor)
             candidates = rows_of(sources, rows)
             optimal, noise = self._measure(instrument, candidates, patterns)
             # Every waveform tests the bound. If it ever fails, the chunk is searched again.
@@ -114,16 +158,15 @@ class Campaign:
             if not breached.any():
                 break
             counts["ceiling_breaches"] += int(breached.any(axis=1).sum())
-            headroom *= 1.2 * np.max(optimal[breached] / bounds[breached])
+            bound_factor *= _EXTRA_MARGIN * np.max(optimal[breached] / bounds[breached])
 
         snr = self.rule.observed(optimal + noise)
-        best_case = instrument.ceiling.best_case(sources) >= self.rule.threshold
+        best_case = instrument.snr_bound.best_case(sources) >= self.rule.threshold
         found = snr > self.rule.threshold
         counts["best_case_lost"] += int(np.sum(found & ~best_case[rows]))
         if self.rule.prefilter == "best_case":
             found &= best_case[rows]
         counts.update(
-            drawn=best_case.size,
             found=int(found.sum()),
             waveforms=rows.size,
             waveform_failures=int(np.isnan(snr).sum()),
@@ -133,11 +176,12 @@ class Campaign:
         return rows_of(candidates | measured, found)
 
     def _candidates(
-        self, instrument: Instrument, sources: Samples, headroom: float
+        self, instrument: Instrument, sources: Samples, bound_factor: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that could be found, their antenna patterns and their bounds per detector."""
-        rule, noise = self.rule, sources["noise"]
-        if np.isinf(headroom):
+        """Find the rows that could pass, their antenna patterns and their bounds per detector."""
+        rule = self.rule
+        noise = sources["noise"]
+        if np.isinf(bound_factor):
             patterns = instrument.network.antenna_patterns(sources)
             return np.arange(len(noise)), patterns, np.full(noise.shape, np.inf)
         threshold = rule.threshold
@@ -145,11 +189,12 @@ class Campaign:
             freedom = rule.degrees_of_freedom(noise.shape[1])
             threshold -= np.sqrt(chdtri(freedom, _NOISE_ALLOWANCE))
             noise = np.zeros_like(noise)
-        reach = headroom * instrument.ceiling.rough(sources) + rule.observed(noise)
+        reach = bound_factor * instrument.snr_bound.of_network(sources) + rule.observed(noise)
         rows = np.flatnonzero(reach > threshold)
-        near, noise = rows_of(sources, rows), noise[rows]
+        near = rows_of(sources, rows)
+        noise = noise[rows]
         patterns = instrument.network.antenna_patterns(near)
-        bounds = headroom * instrument.ceiling.tight(near, patterns)
+        bounds = bound_factor * instrument.snr_bound.per_detector(near, patterns)
         # Against noise of the opposite sign, silence may be louder than the bound.
         loudest = np.where(bounds > -2 * noise.real, bounds, 0) + noise
         possible = rule.observed(loudest) > threshold
@@ -158,10 +203,11 @@ class Campaign:
     def _measure(
         self, instrument: Instrument, sources: Samples, patterns: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The optimal SNR and the complex noise on it, per source and detector."""
+        """Compute the optimal SNR and the complex noise on it, per source and detector."""
         if self.rule.kind == "analytic":
             return instrument.optimal_snrs(sources, patterns), sources["noise"]
-        optimal, observed = np.empty(patterns.shape[:2]), np.empty(patterns.shape[:2], complex)
+        optimal = np.empty(patterns.shape[:2])
+        observed = np.empty(patterns.shape[:2], complex)
         for row in range(len(patterns)):
             source = {name: column[row] for name, column in sources.items() if name != "noise"}
             segment = simulate_segment(instrument, source, self.noise_seed)

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 from experiments.models.components.base import Samples
 
 #: The spacing of stored spectra, which is that of the shortest signal segment.
@@ -23,13 +22,23 @@ _SPEED_OF_LIGHT = 299792458.0
 
 
 def band(f_low: float, f_high: float, step: float = FREQUENCY_STEP) -> np.ndarray:
-    """The frequencies of a segment that lie in f_low <= f < f_high."""
+    """List the multiples of `step` that lie in f_low <= f < f_high."""
     return np.arange(np.ceil(f_low / step), np.ceil(f_high / step)) * step
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Detectors by name, with PSDs on `frequencies`, response tensors and locations in metres."""
+    """Interferometers with their noise.
+
+    Attributes
+    ----------
+    names
+        LAL's prefix for each site, such as H1.
+    frequencies, psds
+        The band in Hz, and the noise power spectral densities on it, shaped (detector, frequency).
+    responses, locations
+        Each detector's response tensor, and its position in metres, in Earth-fixed axes.
+    """
 
     names: tuple[str, ...]
     frequencies: np.ndarray
@@ -39,7 +48,13 @@ class Network:
 
     @classmethod
     def of(cls, frequencies: np.ndarray, psds: Mapping[str, np.ndarray]) -> Network:
-        """Place spectra at the interferometers that LAL knows by these names."""
+        """Place spectra at the interferometers that LAL knows by these names.
+
+        Raises
+        ------
+        InputError
+            If LAL has no interferometer of one of the names.
+        """
         import lal
 
         known = {
@@ -49,7 +64,7 @@ class Network:
         }
         if unknown := psds.keys() - known.keys():
             raise InputError(
-                f"detectors.sites: unknown detector {min(unknown)}; choose from "
+                f"{setting(cls, 'names')}: unknown detector {min(unknown)}; choose from "
                 f"{', '.join(sorted(known))}"
             )
         sites = [known[name] for name in psds]
@@ -62,7 +77,7 @@ class Network:
         )
 
     def to_dataset(self) -> xr.Dataset:
-        """The network as labelled arrays."""
+        """Write the network as labelled arrays, which a store can hold."""
 
         def attrs(long_name: str, units: str) -> dict[str, str]:
             return {"long_name": long_name, "units": units}
@@ -78,36 +93,42 @@ class Network:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Network:
-        """The inverse of `to_dataset`."""
+        """Read what `to_dataset` wrote."""
         arrays = (dataset[name].values for name in ("frequency", "psd", "response", "location"))
         return cls(tuple(map(str, dataset["detector"].values)), *map(np.asarray, arrays))
 
     def psds_at(self, frequencies: np.ndarray) -> np.ndarray:
-        """The spectra on other frequencies of the band, shaped (detector, frequency)."""
+        """Interpolate the spectra to frequencies of the band, shaped (detector, frequency)."""
         return np.array([np.interp(frequencies, self.frequencies, psd) for psd in self.psds])
 
     def antenna_patterns(self, sources: Samples) -> np.ndarray:
-        """The responses to both polarisations, shaped (source, detector, 2)."""
+        """Compute F+ and Fx from the sky position, psi and time, shaped (source, detector, 2)."""
         longitude = _longitude(sources)
-        cos_lon, sin_lon = np.cos(longitude), np.sin(longitude)
-        cos_dec, sin_dec = np.cos(sources["dec"]), np.sin(sources["dec"])
+        cos_lon = np.cos(longitude)
+        sin_lon = np.sin(longitude)
+        cos_dec = np.cos(sources["dec"])
+        sin_dec = np.sin(sources["dec"])
+        # These two span the plane of the sky, and are the axes of the wave at psi = 0.
         west = np.array([sin_lon, -cos_lon, np.zeros_like(cos_lon)])
         north = np.array([-sin_dec * cos_lon, -sin_dec * sin_lon, cos_dec])
-        on_west, on_north = self.responses @ west, self.responses @ north
+        on_west = self.responses @ west
+        on_north = self.responses @ north
         plus = np.sum(west * on_west - north * on_north, axis=1)
         cross = 2 * np.sum(west * on_north, axis=1)
-        cos_psi, sin_psi = np.cos(2 * sources["psi"]), np.sin(2 * sources["psi"])
+        cos_psi = np.cos(2 * sources["psi"])
+        sin_psi = np.sin(2 * sources["psi"])
         return np.array([plus * cos_psi + cross * sin_psi, cross * cos_psi - plus * sin_psi]).T
 
     def delays(self, sources: Samples) -> np.ndarray:
-        """Arrival times after the geocentre's, shaped (source, detector)."""
-        longitude, dec = _longitude(sources), sources["dec"]
+        """Compute arrival times after the geocentre's, in seconds, shaped (source, detector)."""
+        longitude = _longitude(sources)
+        dec = sources["dec"]
         towards = [np.cos(dec) * np.cos(longitude), np.cos(dec) * np.sin(longitude), np.sin(dec)]
         return -(self.locations @ np.array(towards)).T / _SPEED_OF_LIGHT
 
 
-def sidereal_time(gps: Any) -> Any:
-    """Greenwich mean sidereal time, in radians."""
+def sidereal_time[Times: (float, np.ndarray)](gps: Times) -> Times:
+    """Convert GPS times to Greenwich mean sidereal times, in radians."""
     return _SIDEREAL_AT_START + _SIDEREAL_RATE * (gps - START_TIME)
 
 

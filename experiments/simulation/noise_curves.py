@@ -2,12 +2,12 @@
 
 import re
 from difflib import get_close_matches
-from pathlib import Path
 
 import numpy as np
 
-from experiments.errors import InputError
-from experiments.simulation.curve_files import read_curve
+from experiments.errors import InputError, setting
+from experiments.simulation.curve_files import NoiseFile, read_curve
+from experiments.simulation.waveforms import Waveform
 
 # The best sensitivity of any ground-based detector, past or planned, lies well inside this.
 _PLAUSIBLE_ASD = (1e-27, 1e-17)
@@ -36,8 +36,12 @@ _TABLE_RANGES = {
 _LOWEST_OF_ALIGO_FORMULAS = 9.0
 
 
+class UnknownCurveError(InputError):
+    """A noise curve cannot be had from LAL by its name, though a file could give it."""
+
+
 def curve_names() -> list[str]:
-    """The names of LAL's noise curves, which PyCBC uses too."""
+    """List the names of LAL's noise curves, which PyCBC uses too."""
     import lalsimulation
 
     names = [name.removeprefix(_PREFIX) for name in dir(lalsimulation) if name.startswith(_PREFIX)]
@@ -45,17 +49,27 @@ def curve_names() -> list[str]:
 
 
 def named_psd(name: str, frequencies: np.ndarray) -> np.ndarray:
-    """One of LAL's spectra, on a uniform grid of frequencies that its table must cover."""
+    """Compute one of LAL's power spectral densities.
+
+    Parameters
+    ----------
+    name
+        One of `curve_names`.
+    frequencies
+        A uniform grid, as `band` gives.
+
+    Raises
+    ------
+    InputError
+        If LAL has no such curve, or it does not cover the frequencies with a detector's noise.
+    """
     import lal
     import lalsimulation
 
     if name not in (known := curve_names()):
         close = [each for each in known if name.lower() in each.lower()]
         close = close or get_close_matches(name, known, 5, 0.3) or known
-        raise InputError(
-            f"LAL has no noise curve {name!r} (see {', '.join(close)}); for a file, use "
-            "detectors=o4_files"
-        )
+        raise UnknownCurveError(f"LAL has no noise curve {name!r} (see {', '.join(close)})")
     step = frequencies[1] - frequencies[0]
     rows = np.rint(frequencies / step).astype(int)
     # LAL leaves the last bin empty.
@@ -78,29 +92,37 @@ def named_psd(name: str, frequencies: np.ndarray) -> np.ndarray:
     return psd
 
 
-def file_psd(
-    path: Path, is_amplitude: bool, frequencies: np.ndarray, column: int | None = None
-) -> np.ndarray:
-    """A file's spectrum as a PSD, interpolated in the logarithms. See `read_curve`."""
-    listed, values = read_curve(path, is_amplitude, column)
+def file_psd(file: NoiseFile, frequencies: np.ndarray) -> np.ndarray:
+    """Interpolate a file's power spectral density to rising frequencies, in the logarithms.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, does not cover the frequencies with positive values, or seems
+        to hold the other kind of spectrum.
+    """
+    path = file.path
+    listed, values = read_curve(file)
     _require_cover(str(path), listed[0], listed[-1], frequencies)
     rows = slice(
         np.searchsorted(listed, frequencies[0] * (1 + _ROUNDING), side="right") - 1,
         np.searchsorted(listed, frequencies[-1] * (1 - _ROUNDING)) + 1,
     )
-    listed, values = listed[rows], values[rows]
+    listed = listed[rows]
+    values = values[rows]
     if not (good := np.isfinite(values) & (values > 0) & (listed > 0)).all():
         raise InputError(
             f"{path} has the value {values[~good][0]} at {listed[~good][0]:g} Hz; across the band "
             "it must be positive and finite"
         )
-    psd = values**2 if is_amplitude else values
+    psd = file.as_power(values)
     if not _PLAUSIBLE_ASD[0] < np.sqrt(psd.min()) < _PLAUSIBLE_ASD[1]:
-        given, other = ("asd", "psd") if is_amplitude else ("psd", "asd")
+        name = setting(NoiseFile, "spectrum")
+        other = "psd" if file.spectrum == "asd" else "asd"
         raise InputError(
-            f"{path} is read with detectors.source={given}, "
-            f"but its smallest value is {values.min():.1e}. An ASD reaches about 1e-23 and a PSD "
-            f"1e-46; did you mean detectors.source={other}?"
+            f"{path} is read with {name}={file.spectrum}, but its smallest value is "
+            f"{values.min():.1e}. An ASD reaches about 1e-23 and a PSD 1e-46; did you mean "
+            f"{name}={other}?"
         )
     return np.exp(np.interp(np.log(frequencies), np.log(listed), np.log(psd)))
 
@@ -109,17 +131,14 @@ def _table_range(name: str) -> tuple[float, float]:
     for pattern, ends in _TABLE_RANGES.items():
         if re.fullmatch(pattern, name):
             return ends
-    raise InputError(
-        f"the frequencies that LAL's noise curve {name} covers are not known here; give its "
-        "table as a file, with detectors=o4_files"
-    )
+    raise UnknownCurveError(f"the frequencies that LAL's noise curve {name} covers are not known")
 
 
 def _require_cover(curve: str, lowest: float, highest: float, frequencies: np.ndarray) -> None:
     if lowest > frequencies[0] * (1 + _ROUNDING):
-        remedy = f"raise waveform.f_low to {lowest:g}"
+        remedy = f"raise {setting(Waveform, 'f_low')} to {lowest:g}"
     elif highest < frequencies[-1] * (1 - _ROUNDING):
-        remedy = f"lower waveform.f_high to {highest:g}"
+        remedy = f"lower {setting(Waveform, 'f_high')} to {highest:g}"
     else:
         return
     raise InputError(

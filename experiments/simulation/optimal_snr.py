@@ -19,36 +19,54 @@ from experiments.simulation.waveforms import (
     rows_of,
 )
 
+# The grids that are tried in turn. These sizes and the roughness were chosen by trial, so that
+# the SNRs agree with those of the full grid to 0.1%.
 _GRID_SIZES = (56, 168, 672, 2688)
 # The weighted fourth differences of the power, relative to the power, that count as resolved.
 _ROUGHNESS = 0.06
 # No approximant has power above this frequency in units of the total mass.
 _HIGHEST_MASS_FREQUENCY = 0.35
-_VALUES_PER_PASS = 2**16
+# Waveforms are generated in batches of about this many values, which fit the CPU's cache.
+_VALUES_PER_BATCH = 2**16
 # Sixteen frequencies to each stored one resolve even narrow lines, so longer segments need no more.
 _FINEST_STEP = FREQUENCY_STEP / 16
 
 
 def _projected_power(patterns: np.ndarray, polarisations: np.ndarray) -> np.ndarray:
-    """|F+ h+ + Fx hx|^2, shaped (source, detector, frequency)."""
+    """Compute |F+ h+ + Fx hx|^2, shaped (source, detector, frequency)."""
     squares = np.square(patterns @ polarisations.view(float))
     return squares[..., ::2] + squares[..., 1::2]
 
 
-def _passes(rows: np.ndarray, frequency_count: int) -> list[np.ndarray]:
-    return np.array_split(rows, min(rows.size, rows.size * frequency_count // _VALUES_PER_PASS + 1))
+def _batches(rows: np.ndarray, frequency_count: int) -> list[np.ndarray]:
+    count = rows.size * frequency_count // _VALUES_PER_BATCH + 1
+    return np.array_split(rows, min(rows.size, count))
 
 
 def segment_snrs(
     network: Network, waveform: Waveform, sources: Samples, patterns: np.ndarray
 ) -> np.ndarray:
-    """Optimal SNRs from every frequency of each source's segment, shaped (source, detector)."""
-    squares, durations = np.empty(patterns.shape[:2]), waveform.duration(sources)
+    """Compute optimal SNRs from every frequency of each source's segment.
+
+    Parameters
+    ----------
+    network, waveform
+        The detectors, and the signals' model.
+    sources, patterns
+        The sources, and their antenna patterns, shaped (source, detector, 2).
+
+    Returns
+    -------
+    numpy.ndarray
+        Shaped (source, detector), and NaN where the waveform fails.
+    """
+    squares = np.empty(patterns.shape[:2])
+    durations = waveform.duration(sources)
     for duration in np.unique(durations):
         weights = (
             4 / duration / network.psds_at(band(waveform.f_low, waveform.f_high, 1 / duration))
         )
-        for rows in _passes(np.flatnonzero(durations == duration), weights.shape[1]):
+        for rows in _batches(np.flatnonzero(durations == duration), weights.shape[1]):
             polarisations = waveform.on_segment(rows_of(sources, rows), duration)
             power = _projected_power(patterns[rows], polarisations)
             squares[rows] = np.einsum("sdf,df->sd", power, weights)
@@ -62,8 +80,9 @@ def coarse_snrs(
     patterns: np.ndarray,
     refine: bool = True,
 ) -> np.ndarray:
-    """As `segment_snrs`, hundreds of times faster, for approximants that take any frequencies.
+    """Do as `segment_snrs` does, hundreds of times faster.
 
+    The approximant must be one that LAL evaluates at any frequencies.
     Without `refine`, beats between higher modes can leave errors of a few per cent.
     """
     snrs = np.empty(patterns.shape[:2])
@@ -78,7 +97,7 @@ def coarse_snrs(
             if not (alike := pending & (tops == top) & (durations == duration)).any():
                 continue
             nodes, weights = _quadrature(network, waveform, top, duration, size)
-            for rows in _passes(np.flatnonzero(alike), size):
+            for rows in _batches(np.flatnonzero(alike), size):
                 polarisations = waveform.at_frequencies(rows_of(sources, rows), nodes)
                 power = _projected_power(patterns[rows], polarisations * nodes ** (7 / 6))
                 squares = np.einsum("sdf,df->sd", power, weights)
@@ -96,7 +115,7 @@ def coarse_snrs(
 def _summed_frequencies(
     waveform: Waveform, top: float, duration: float
 ) -> tuple[np.ndarray, float]:
-    """A segment's frequencies up to `top`, and their spacing.
+    """List a segment's frequencies up to `top`, and their spacing.
 
     Each bin stands for half a step on either side, so the interval that a sum covers depends on
     the duration. That matters where a detector is sensitive at the edge of the band. A long
@@ -114,7 +133,11 @@ def _summed_frequencies(
 def _quadrature(
     network: Network, waveform: Waveform, top: float, duration: float, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies, and per detector the weights that turn f^(7/3) |h|^2 there into SNR^2."""
+    """Find frequencies, and per detector the weights that turn f^(7/3) |h|^2 there into SNR^2.
+
+    The factor flattens the inspiral's power. A cubic spline through those values is linear in
+    them, so its sum over the whole spectrum is a weighted sum of the values.
+    """
     from scipy.interpolate import BSpline
     from scipy.sparse.linalg import spsolve
 

@@ -13,14 +13,29 @@ from experiments.simulation.sources import Population
 def truth_ranks(
     population: Population, truth: xr.Dataset, posteriors: Iterable[Samples]
 ) -> xr.Dataset:
-    """Per event and parameter, the posterior probability below the truth.
+    """Compute the posterior probability below the true value, for each event and parameter.
 
-    The posteriors are reweighted to the population as their prior, which makes the ranks uniform.
+    The posteriors are reweighted to have the population as their prior. The ranks of correct
+    posteriors are then uniform.
+
+    Parameters
+    ----------
+    population
+        The population that the events were drawn from.
+    truth
+        The true values, along `event`.
+    posteriors
+        Each event's samples, with their `prior` and `weight`.
+
+    Returns
+    -------
+    xarray.Dataset
+        A variable along `event` for each parameter. It is NaN for an event that has no sample
+        inside the population.
     """
     ranks: dict[str, list[float]] = {}
     for event, samples in enumerate(posteriors):
-        density = population.model.density(samples, population.point)
-        weights = samples["weight"] * density / samples["prior"]
+        weights = samples["weight"] * population.density(samples) / samples["prior"]
         for name in (name for name in samples if name in truth):
             below = weights @ (samples[name] < truth[name].values[event])
             ranks.setdefault(name, []).append(below / (weights.sum() or np.nan))

@@ -14,7 +14,17 @@ from experiments.simulation.waveforms import POST_MERGER_SECONDS
 
 @dataclass(frozen=True)
 class Segment:
-    """Frequency-domain data in the band, shaped (detector, frequency), from `start_time` on."""
+    """A stretch of simulated detector data, in the frequency domain.
+
+    Attributes
+    ----------
+    frequencies
+        Those of its Fourier transform that lie in the band.
+    duration, start_time
+        Its length in seconds, and the GPS time at which it starts.
+    psds, signal, noise
+        The noise spectra, and the two parts of the data, each shaped (detector, frequency).
+    """
 
     frequencies: np.ndarray
     duration: float
@@ -35,11 +45,17 @@ class Segment:
 
     @property
     def weights(self) -> np.ndarray:
-        """Those of the inner product, shaped (detector, frequency)."""
+        """The weights of the noise-weighted inner product, shaped (detector, frequency)."""
         return 4 / self.duration / self.psds
 
     def matched_filter(self) -> tuple[np.ndarray, np.ndarray]:
-        """Per detector, PyCBC's optimal SNR and its complex SNR at the true time and template."""
+        """Filter the data with the true signal, at the true time, using PyCBC.
+
+        Returns
+        -------
+        optimal, observed
+            For each detector, the optimal SNR and the complex matched-filter SNR.
+        """
         from pycbc.filter import matched_filter_core
         from pycbc.types import FrequencySeries
 
@@ -51,19 +67,22 @@ class Segment:
             padded[bins] = values
             return FrequencySeries(padded, delta_f=1 / self.duration)
 
-        optimal, observed = np.zeros(len(self.psds)), np.zeros(len(self.psds), complex)
+        optimal = np.zeros(len(self.psds))
+        observed = np.zeros(len(self.psds), complex)
         for row, (signal, strain, psd) in enumerate(
             zip(self.signal, self.strain, self.psds, strict=True)
         ):
             if signal.any():
                 snr, _, norm = matched_filter_core(series(signal), series(strain), series(psd, 1.0))
-                optimal[row], observed[row] = 4 / self.duration / norm, snr[0] * norm
+                optimal[row] = 4 / self.duration / norm
+                observed[row] = snr[0] * norm
         return optimal, observed
 
 
 def simulate_segment(instrument: Instrument, source: Mapping[str, float], seed: int) -> Segment:
-    """One source in noise that depends on the seed and the source's `draw_index` alone."""
-    network, waveform = instrument.network, instrument.waveform
+    """Put one source into noise that depends on the seed and the source's `draw_index` alone."""
+    network = instrument.network
+    waveform = instrument.waveform
     sources = {name: np.atleast_1d(value) for name, value in source.items()}
     duration = float(waveform.duration(sources)[0])
     frequencies = band(waveform.f_low, waveform.f_high, 1 / duration)
@@ -82,7 +101,7 @@ def simulate_segment(instrument: Instrument, source: Mapping[str, float], seed: 
 def selected_segment(
     instrument: Instrument, source: Mapping[str, float], seed: int, selected: np.ndarray
 ) -> Segment:
-    """The data in which a source was found.
+    """Rebuild the data in which a source was found.
 
     The noise is fresh but for its two components along the template, which are set to the
     complex values that `selected` the source. The other components are independent of those.
@@ -96,7 +115,15 @@ def selected_segment(
 
 
 def event_segment(catalog: xr.DataTree, event: int) -> Segment:
-    """The data in which an event of a mock catalog was found."""
+    """Rebuild the data in which an event of a mock catalog was found.
+
+    Parameters
+    ----------
+    catalog
+        The result of a mock catalog, with its nodes `truth` and `instrument`.
+    event
+        The event's number.
+    """
     truth = catalog["truth"].to_dataset().sel(event=event)
     source = {str(name): float(value) for name, value in truth.items() if not value.ndim}
     instrument = Instrument.from_dataset(catalog["instrument"].to_dataset())

@@ -1,16 +1,15 @@
 """Found sources as labelled arrays: packed shards, injection sets and mock catalogs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from experiments import labels
 from experiments.catalogs.source_parameters import column_attrs
-from experiments.errors import InputError
 from experiments.simulation.detection import COUNTS, Campaign
 from experiments.simulation.instrument import Instrument
+from experiments.simulation.sources import Population
 
 _NOISE_PARTS = {"noise_in_phase": np.real, "noise_quadrature": np.imag}
 _SUMMARY = {name: (long_name, "1") for name, long_name in COUNTS.items()} | {
@@ -21,37 +20,48 @@ _SUMMARY = {name: (long_name, "1") for name, long_name in COUNTS.items()} | {
     "samples_per_event": ("posterior samples of each event", "1"),
     "analysis_time": ("observing time", "yr"),
     "true_rate": ("merger rate density at z = 0 behind the catalog", "Gpc-3 yr-1"),
+    "true_mean_rate": ("mean merger rate density out to the largest redshift", "Gpc-3 yr-1"),
+    "cosmology": ("cosmology that relates the stored redshifts to distances", "1"),
     "pe_method": ("how the events' samples were made", "1"),
 }
 
 
 def pack(columns: Mapping[str, np.ndarray]) -> xr.Dataset:
-    """Columns as one array, which is many times quicker to store."""
+    """Join columns into one array, which is many times quicker to store."""
     table = np.array(list(columns.values()))
     return xr.Dataset({"table": (("column", "row"), table)}, attrs={"columns": list(columns)})
 
 
 def unpack(packed: xr.Dataset) -> dict[str, np.ndarray]:
-    """The inverse of `pack`."""
+    """Split what `pack` has joined."""
     return dict(zip(packed.attrs["columns"], packed["table"].values, strict=True))
 
 
 def labelled(columns: Mapping[str, np.ndarray], *dims: str) -> xr.Dataset:
-    """Columns with their long names and units."""
+    """Give columns their long names and units."""
     return xr.Dataset({name: (dims, x, column_attrs(name)) for name, x in columns.items()})
 
 
-def summary(**values: Any) -> xr.Dataset:
-    """Scalars with their long names and units."""
+def summary(**values: float | str) -> xr.Dataset:
+    """Give the scalars of a `summary` node their long names and units."""
     return labels.labelled(_SUMMARY, values)
 
 
 def search_shard(campaign: Campaign, instrument: Instrument, start: int, stop: int) -> xr.Dataset:
-    """The found ones among a range of sources, packed, with the counts."""
+    """Search the sources of a campaign from position `start` up to `stop`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The found sources, packed, and the `COUNTS`. Injections have the density that they were
+        drawn from, as `prior`. A catalog's sources have the noise that selected them.
+    """
     found, counts = campaign.search(instrument, start, stop)
-    noise, population = found.pop("noise"), campaign.population
+    noise = found.pop("noise")
+    population = campaign.population
     if campaign.purpose == "injections":
-        found["prior"] = population.model.density(found, population.point)
+        assert isinstance(population, Population), "injections need a population with a density"
+        found["prior"] = population.density(found)
     else:
         for name, part in _NOISE_PARTS.items():
             found |= {f"{name} {index}": values for index, values in enumerate(part(noise).T)}
@@ -59,30 +69,24 @@ def search_shard(campaign: Campaign, instrument: Instrument, start: int, stop: i
 
 
 def selecting_noise(source: Mapping[str, float], detectors: int) -> np.ndarray:
-    """Each detector's complex noise along the template, from a row of a catalog's shard."""
+    """Read each detector's complex noise along the template, from a row of a catalog's shard."""
     real, imaginary = ([source[f"{name} {i}"] for i in range(detectors)] for name in _NOISE_PARTS)
     return np.array(real) + 1j * np.array(imaginary)
 
 
-def total_counts(shards: Sequence[xr.Dataset], max_failures: int) -> dict[str, int]:
-    """The shards' counts added up. Too many failed waveforms, or nothing found, is an error."""
-    counts = {name: sum(int(shard[name]) for shard in shards) for name in COUNTS}
-    if counts["waveform_failures"] > max_failures:
-        raise InputError(
-            f"LAL failed on {counts['waveform_failures']} of {counts['waveforms']} waveforms, so "
-            f"those sources are neither found nor missed ({counts['found']} were found). Keep the "
-            "population inside the approximant's range, or accept them with waveform.max_failures"
-        )
-    if not counts["found"]:
-        raise InputError(
-            f"none of {counts['drawn']} sources was found; draw more, or lower snr.threshold"
-        )
-    return counts
+def total_counts(shards: Sequence[xr.Dataset]) -> dict[str, int]:
+    """Add up the `COUNTS` of some shards."""
+    return {name: sum(int(shard[name]) for shard in shards) for name in COUNTS}
 
 
 def injection_summary(counts: Mapping[str, int], rule_is_best_case: bool) -> xr.Dataset:
-    """The counts, and the shares that follow from them."""
-    above_threshold = counts["found"] + rule_is_best_case * counts["best_case_lost"]
+    """Label a campaign's counts, and the shares that follow from them.
+
+    Under the best-case rule, the sources that it loses are not among those found.
+    """
+    above_threshold = counts["found"]
+    if rule_is_best_case:
+        above_threshold += counts["best_case_lost"]
     return summary(
         **counts,
         found_fraction=counts["found"] / counts["drawn"],
@@ -94,7 +98,7 @@ def injection_summary(counts: Mapping[str, int], rule_is_best_case: bool) -> xr.
 def injection_pieces(
     shards: Sequence[xr.Dataset], counts: Mapping[str, int], years: float
 ) -> Iterator[xr.Dataset]:
-    """The `injections` node, a shard at a time."""
+    """Yield the `injections` node, a shard at a time. A failed waveform counts as not drawn."""
     total = float(counts["drawn"] - counts["waveform_failures"])
     for shard in shards:
         columns = unpack(shard)
@@ -107,7 +111,7 @@ def injection_pieces(
 def truth_table(
     campaign: Campaign, shards: Sequence[xr.Dataset], detectors: Sequence[str], size: int
 ) -> xr.Dataset:
-    """The first `size` found sources, with the noise that selected them."""
+    """Label the first `size` found sources, with the noise that selected them in each detector."""
     parts = [unpack(shard) for shard in shards]
     columns = {name: np.concatenate([part[name] for part in parts])[:size] for name in parts[0]}
     noise = {

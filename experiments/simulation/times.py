@@ -8,12 +8,12 @@ from experiments.simulation.network import START_TIME, sidereal_time
 
 
 def time_shifts(times: np.ndarray, factor: float) -> np.ndarray:
-    """The delays, in seconds, that spread GPS times over `factor` times as long an observation."""
+    """Compute the delays, in seconds, that stretch an observation's GPS times by a factor."""
     return (factor - 1) * (times - START_TIME)
 
 
 def delayed(columns: Mapping[str, np.ndarray], delay: np.ndarray | float) -> dict[str, np.ndarray]:
-    """Sources that merge `delay` seconds later, and give the detectors the same signals.
+    """Make sources merge `delay` seconds later, and give the detectors the same signals.
 
     The right ascension advances with the sidereal time, which keeps the direction as seen from
     the Earth. The population is isotropic and steady, so the new sources are as likely as the old.

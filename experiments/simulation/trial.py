@@ -1,4 +1,4 @@
-"""A try of a waveform on a few ordinary binaries, which shows whether and how it can be used."""
+"""A trial of a waveform on a few ordinary binaries, which shows whether and how it can be used."""
 
 import pickle
 import subprocess
@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from experiments.errors import InputError
-from experiments.simulation.ceiling import plain_sources
+from experiments.errors import InputError, setting
 from experiments.simulation.network import Network
 from experiments.simulation.optimal_snr import coarse_snrs, segment_snrs
+from experiments.simulation.snr_bound import aligned_sources
 from experiments.simulation.waveforms import Waveform, quiet_lal, rows_of
 
 # Half of the 0.1% to which the SNRs are checked against bilby's.
 _AGREEMENT = 5e-4
+# From a long signal to one of which only the merger is in the band.
 _TOTAL_MASSES = np.array([12.0, 40.0, 110.0, 250.0])
 # The two light binaries are left out where their segments have more frequencies than this.
 _MOST_FREQUENCIES = 2**18
@@ -70,7 +71,7 @@ def try_waveform(network: Network, waveform: Waveform) -> WaveformTrial:
     InputError
         If LAL does not know the approximant, or generates none of the binaries.
     """
-    sources = plain_sources(_TOTAL_MASSES, 0.7, 0.4, 0.2, theta_jn=0.8)
+    sources = aligned_sources(_TOTAL_MASSES, 0.7, 0.4, 0.2, theta_jn=0.8)
     sizes = waveform.frequency_count(sources)
     tried = (sizes <= _MOST_FREQUENCIES) | (_TOTAL_MASSES > 100)
     sources = rows_of(sources, tried)
@@ -92,7 +93,7 @@ def try_waveform(network: Network, waveform: Waveform) -> WaveformTrial:
 
 
 def try_waveform_safely(network: Network, waveform: Waveform) -> WaveformTrial:
-    """As `try_waveform`, in a process of its own unless the approximant never crashes."""
+    """Do as `try_waveform` does, in a process of its own unless the approximant never crashes."""
     if waveform.approximant in _NEVER_CRASH:
         return try_waveform(network, waveform)
     waveform.require_known()
@@ -106,27 +107,27 @@ def try_waveform_safely(network: Network, waveform: Waveform) -> WaveformTrial:
         raise _cannot_generate(waveform, "crashes when it generates")
     if child.returncode:
         raise RuntimeError(child.stderr.decode(errors="replace"))
-    answer = pickle.loads(bytes.fromhex(child.stdout.split()[-1].decode()))
-    if isinstance(answer, InputError):
-        raise answer
-    return answer
+    trial = pickle.loads(bytes.fromhex(child.stdout.split()[-1].decode()))
+    if trial is None:
+        raise _cannot_generate(waveform, "cannot generate")
+    return trial
 
 
 def _answer_parent() -> None:
-    answer: WaveformTrial | InputError
+    """Run the trial that the parent process asks for. None says that no binary was generated."""
     try:
-        answer = try_waveform(*pickle.load(sys.stdin.buffer))
-    except InputError as error:
-        answer = error
+        trial = try_waveform(*pickle.load(sys.stdin.buffer))
+    except InputError:
+        trial = None
     # As one last word, since LAL prints here too.
-    print(f"\n{pickle.dumps(answer).hex()}")
+    print(f"\n{pickle.dumps(trial).hex()}")
 
 
 def _cannot_generate(waveform: Waveform, verb: str) -> InputError:
-    keys = ["f_low", "f_high", "f_reference"]
+    names = ["f_low", "f_high", "f_reference"]
     if waveform.takes_precession_version:
-        keys.append("precession_version")
-    settings = ", ".join(f"waveform.{key}={getattr(waveform, key):g}" for key in keys)
+        names.append("precession_version")
+    settings = ", ".join(f"{setting(Waveform, name)}={getattr(waveform, name):g}" for name in names)
     return InputError(
         f"LAL {verb} {waveform.approximant} for ordinary binary black holes with {settings}; it "
         "may need other settings, or data files"

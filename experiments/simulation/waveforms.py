@@ -3,22 +3,27 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
-from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.errors import InputError, require_at_least, require_at_most, setting
 from experiments.models.components.base import Samples
-from experiments.simulation.network import band
+from experiments.simulation import defaults
+from experiments.simulation.network import FREQUENCY_STEP, band
 
+#: G M / c^3 of the Sun.
 SOLAR_MASS_SECONDS = 4.925490947641267e-06
 
-_SHORTEST_SEGMENT = 16.0
+_SHORTEST_SEGMENT = 1 / FREQUENCY_STEP
 #: A segment ends this long after the merger.
 POST_MERGER_SECONDS = 2.0
 
+# No ground-based detector is sensitive outside these frequencies.
 _BAND_LIMITS = (2.0, 8192.0)
-_TRIAL_PHASE, _PHASE_TOLERANCE = 0.7, 1e-4
+# Any phase at which the harmonics do not turn alike will do. The tolerance allows for rounding.
+_TRIAL_PHASE = 0.7
+_PHASE_TOLERANCE = 1e-4
 
 
 @contextmanager
@@ -35,23 +40,23 @@ def quiet_lal() -> Iterator[None]:
 
 
 def detector_frame_masses(sources: Samples) -> tuple[np.ndarray, np.ndarray]:
-    """Both redshifted masses."""
+    """Compute both redshifted masses from `mass_1`, `mass_ratio` and `redshift`."""
     mass_1 = sources["mass_1"] * (1 + sources["redshift"])
     return mass_1, mass_1 * sources["mass_ratio"]
 
 
-def chirp_per_primary(mass_ratio: Any) -> Any:
-    """The chirp mass over the primary mass."""
+def chirp_per_primary[Values: (float, np.ndarray)](mass_ratio: Values) -> Values:
+    """Compute the chirp mass over the primary mass."""
     return mass_ratio**0.6 / (1 + mass_ratio) ** 0.2
 
 
-def detector_frame_chirp_mass(source: Mapping[str, Any]) -> Any:
-    """Of one source, or of columns of them."""
-    return detector_frame_masses(source)[0] * chirp_per_primary(source["mass_ratio"])
+def detector_frame_chirp_mass[Values: (float, np.ndarray)](source: Mapping[str, Values]) -> Values:
+    """Compute the redshifted chirp mass of one source, or of columns of them."""
+    return source["mass_1"] * (1 + source["redshift"]) * chirp_per_primary(source["mass_ratio"])
 
 
-def rows_of(sources: Samples, rows: Any) -> dict[str, np.ndarray]:
-    """Some of the sources."""
+def rows_of(sources: Samples, rows: np.ndarray | slice) -> dict[str, np.ndarray]:
+    """Select the same rows of every column."""
     return {name: column[rows] for name, column in sources.items()}
 
 
@@ -61,27 +66,45 @@ class Waveform:
 
     An approximant without precession gets the spins' aligned parts, and `theta_jn` as its
     inclination. Where LAL fails, the polarisations are NaN.
+
+    Attributes
+    ----------
+    approximant
+        The name of any of LAL's frequency-domain approximants.
+    f_low, f_high
+        The ends of the band, in Hz.
+    f_reference
+        The frequency at which the spins and the phase are defined.
+    precession_version
+        LAL's `PhenomXPrecVersion`, which only IMRPhenomXP and IMRPhenomXPHM take.
     """
 
-    approximant: str = "IMRPhenomXP"
-    f_low: float = 20.0
-    f_high: float = 1024.0
-    f_reference: float = 20.0
-    precession_version: int = 104
+    approximant: str = defaults.APPROXIMANT
+    f_low: float = defaults.F_LOW
+    f_high: float = defaults.F_HIGH
+    f_reference: float = defaults.F_REFERENCE
+    precession_version: int = defaults.PRECESSION_VERSION
 
     def __post_init__(self) -> None:
         lowest, highest = _BAND_LIMITS
         if not (lowest <= self.f_low <= self.f_high - 10 and self.f_high <= highest):
             raise InputError(
-                f"waveform.f_low and waveform.f_high are {self.f_low} and {self.f_high}, but must "
-                f"lie between {lowest:g} and {highest:g} Hz and at least 10 Hz apart"
+                f"{setting(Waveform, 'f_low')} and {setting(Waveform, 'f_high')} are {self.f_low} "
+                f"and {self.f_high}, but must lie between {lowest:g} and {highest:g} Hz and at "
+                "least 10 Hz apart"
             )
         # LAL's versions of the precession angles all have three digits.
-        require_at_least("waveform", self, f_reference=1, precession_version=100)
-        require_at_most("waveform", self, f_reference=highest, precession_version=999)
+        require_at_least(Waveform, self, f_reference=1, precession_version=100)
+        require_at_most(Waveform, self, f_reference=highest, precession_version=999)
 
-    def require_known(self, key: str = "waveform.approximant") -> None:
-        """Refuse an approximant that LAL lacks in the frequency domain. `key` names its setting."""
+    def require_known(self, name: str | None = None) -> None:
+        """Refuse an approximant that LAL lacks in the frequency domain.
+
+        Parameters
+        ----------
+        name
+            What the message calls the setting, if the approximant comes from another one.
+        """
         import lalsimulation
 
         try:
@@ -95,17 +118,18 @@ class Waveform:
         except RuntimeError:
             known = False
         if not known:
+            name = name or setting(Waveform, "approximant")
             raise InputError(
-                f"{key}: {self.approximant!r} is not one of LAL's frequency-domain approximants"
+                f"{name}: {self.approximant!r} is not one of LAL's frequency-domain approximants"
             )
 
     @property
     def takes_precession_version(self) -> bool:
-        """Later members of the family are defined by their own precession angles."""
+        """Whether `precession_version` is used. Later IMRPhenomX models have their own angles."""
         return self.approximant.lower() in ("imrphenomxp", "imrphenomxphm")
 
     def duration(self, sources: Samples) -> np.ndarray:
-        """Segment lengths: the power of two, at least 16 s, that holds the signal from `f_low`."""
+        """Choose segment lengths: the power of two, at least 16 s, that holds each signal."""
         mass_1, mass_2 = detector_frame_masses(sources)
         chirp = (mass_1 * mass_2) ** 0.6 / (mass_1 + mass_2) ** 0.2 * SOLAR_MASS_SECONDS
         # The leading-order chirp time, with room for higher orders and aligned spins.
@@ -113,7 +137,7 @@ class Waveform:
         return 2 ** np.ceil(np.log2(np.maximum(seconds + POST_MERGER_SECONDS, _SHORTEST_SEGMENT)))
 
     def frequency_count(self, sources: Samples) -> np.ndarray:
-        """About how many frequencies of each source's segment lie in the band."""
+        """Estimate how many frequencies of each source's segment lie in the band."""
         return self.duration(sources) * (self.f_high - self.f_low)
 
     @property
@@ -123,7 +147,7 @@ class Waveform:
         return float(self.frequency_count(source))
 
     def has_one_harmonic(self) -> bool:
-        """Whether the phase turns the whole waveform alike, as it does without higher modes."""
+        """Tell whether the phase turns the whole waveform alike, as without higher modes."""
         values = {"mass_1": 20.0, "mass_ratio": 0.5, "redshift": 0.0, "luminosity_distance": 1.0}
         values |= {"a_1": 0.4, "a_2": 0.3, "cos_tilt_1": 0.5, "cos_tilt_2": -0.2}
         values |= {"phi_12": 1.0, "phi_jl": 2.0, "theta_jn": 1.0}
@@ -134,11 +158,12 @@ class Waveform:
         return bool(error <= _PHASE_TOLERANCE * np.abs(first).max())
 
     def at_frequencies(self, sources: Samples, frequencies: np.ndarray) -> np.ndarray:
-        """Plus and cross at any rising frequencies, shaped (source, 2, frequency)."""
+        """Generate plus and cross at any rising frequencies, shaped (source, 2, frequency)."""
         lal, simulation, approximant, options = self._lal()
         sequence = lal.CreateREAL8Vector(frequencies.size)
         sequence.data = frequencies
-        generate, reference = simulation.SimInspiralChooseFDWaveformSequence, self.f_reference
+        generate = simulation.SimInspiralChooseFDWaveformSequence
+        reference = self.f_reference
         result = np.empty((sources["mass_1"].size, 2, frequencies.size), complex)
         for row, (binary, distance, inclination, phase) in zip(
             result, self._arguments(sources), strict=True
@@ -147,13 +172,14 @@ class Waveform:
                 plus, cross = generate(
                     phase, *binary, reference, distance, inclination, options, approximant, sequence
                 )
-                row[0], row[1] = plus.data.data, cross.data.data
+                row[0] = plus.data.data
+                row[1] = cross.data.data
             except RuntimeError:
                 row[:] = np.nan
         return result
 
     def on_segment(self, sources: Samples, duration: float) -> np.ndarray:
-        """Plus and cross on a segment's whole band, shaped (source, 2, frequency)."""
+        """Generate plus and cross on a segment's whole band, shaped (source, 2, frequency)."""
         _, simulation, approximant, options = self._lal()
         frequencies = band(self.f_low, self.f_high, 1 / duration)
         first = round(frequencies[0] * duration)
@@ -172,8 +198,8 @@ class Waveform:
                 target[: values.size] = values
         return result
 
-    def _lal(self) -> tuple[Any, Any, int, Any]:
-        """LAL's modules, the approximant's number and its options."""
+    def _lal(self) -> tuple[ModuleType, ModuleType, int, object]:
+        """Return LAL's modules, the approximant's number and its options."""
         import lal
         import lalsimulation
 
@@ -186,8 +212,10 @@ class Waveform:
             )
         return lal, lalsimulation, approximant, options
 
-    def _arguments(self, sources: Samples) -> Iterator[tuple[Any, float, float, float]]:
-        """Per source: masses and Cartesian spins, distance, inclination and phase, in SI units."""
+    def _arguments(
+        self, sources: Samples
+    ) -> Iterator[tuple[tuple[float, ...], float, float, float]]:
+        """Yield each source's masses and Cartesian spins, distance, inclination and phase (SI)."""
         lal, simulation, approximant, _ = self._lal()
         support = simulation.SimInspiralGetSpinSupportFromApproximant(approximant)
         masses = [mass * lal.MSUN_SI for mass in detector_frame_masses(sources)]
@@ -201,8 +229,9 @@ class Waveform:
                 inclination, *spins = to_cartesian(*binary, self.f_reference, phase)
                 yield (*binary[-2:], *spins), distance, inclination, phase
             return
-        spinning = support == simulation.SIM_INSPIRAL_ALIGNEDSPIN
-        aligned = [spinning * sources[f"a_{i}"] * sources[f"cos_tilt_{i}"] for i in (1, 2)]
+        aligned = np.array([sources[f"a_{i}"] * sources[f"cos_tilt_{i}"] for i in (1, 2)])
+        if support == simulation.SIM_INSPIRAL_SPINLESS:
+            aligned = np.zeros_like(aligned)
         table = np.column_stack(
             [*masses, *aligned, distances, sources["theta_jn"], sources["phase"]]
         )

@@ -73,7 +73,7 @@ class DataPlan:
         The times of a simulation's events are not final yet.
         """
         if isinstance(self.source, SimulationPlan):
-            return events.inputs[0]
+            return events.input("catalog")
         return events
 
 

@@ -55,7 +55,7 @@ def _summarise(
     if config.calibration_truth is not None:
         return calibration_fit(settings, weighted, *tables, config.calibration_truth)
     tree = summarise_fit(settings, weighted, *tables)
-    tree.update(mock_nodes(events, injections))
+    tree.update(mock_nodes(settings.model, events, injections))
     if looser is not None:
         tree["diagnostics"] = tree["diagnostics"].to_dataset().merge(looser_evidence(looser))
     return tree

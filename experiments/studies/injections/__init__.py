@@ -3,7 +3,7 @@
 from experiments.studies.declarations import PRIOR_KEYS, SIMULATION, StudyDeclaration
 
 STUDY = StudyDeclaration(
-    reads=(SIMULATION | {"model", "scale"}) - {"pe"},
+    reads=(SIMULATION | {"model", "scale"}) - {"pe", "truth"},
     drawn_from="injections/snr",
     ignores=(*PRIOR_KEYS, "model.simulated", "catalog.size", "catalog.rate", "catalog.seed"),
 )

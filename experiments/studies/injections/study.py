@@ -1,6 +1,6 @@
 """`study=injections`: a campaign of simulated sources, for estimating selection effects."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import xarray as xr
 
@@ -15,8 +15,8 @@ async def run(plan: SimulationPlan, runner: Runner) -> Task:
     return await plan.injections(runner)
 
 
-def headline(scalars: dict[str, Any]) -> str:
-    """The counts."""
+def headline(scalars: Mapping[str, float | str]) -> str:
+    """State how many sources were drawn and found."""
     return (
         f"found {scalars['summary/found']} of {scalars['summary/drawn']} sources "
         f"({scalars['summary/found_fraction']:.3%}); "
@@ -25,7 +25,7 @@ def headline(scalars: dict[str, Any]) -> str:
 
 
 def table(tree: xr.DataTree) -> str:
-    """What the paper's cut would do."""
+    """State what the best-case cut of arXiv:2510.06220 passes and loses."""
     summary = tree["summary"]
     return (
         f"The best-case cut passes {float(summary['best_case_pass_fraction']):.1%} of the sources "

@@ -29,28 +29,32 @@ _CORNER = {
 
 
 def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
-    """Each catalog's P-P plot, and the corner plots of its first events."""
+    """Draw each catalog's P-P plot, and the corner plots of its first events."""
     for cell in cells:
-        labels, method = cell.without(), text_of(cell.tree, "summary/pe_method")
+        labels = cell.without()
+        method = text_of(cell.tree, "summary/pe_method")
         notes = caveats(cell)
         if "ranks" in cell.tree.children:
             figure = pp_plot(cell.tree["ranks"].to_dataset(), "event")
             caption(figure, f"P-P plot with the population as prior, pe={method}", labels, notes)
             yield Drawing("pp", figure, labels)
-        truth, count = cell.tree["truth"].to_dataset(), options.events
+        truth = cell.tree["truth"].to_dataset()
+        count = options.events
         if count is None:
             count = 0 if method == "approximate" else _DEFAULT_CORNERS
         for event in truth["event"].values[:count]:
-            figure, snr = corner_plot(cell.tree, event), float(truth["snr"].sel(event=event))
+            figure = corner_plot(cell.tree, event)
+            snr = float(truth["snr"].sel(event=event))
             caption(figure, f"Event {event}, SNR {snr:.1f}", labels, notes)
             yield Drawing(f"event_{event}", figure, labels)
 
 
 def corner_plot(tree: xr.DataTree, event: int) -> Figure:
-    """An event's marginals and 50 and 90% regions, with the true values in red."""
+    """Draw an event's marginals and 50 and 90% regions, with the true values in red."""
     samples, truth = (tree[node].to_dataset().sel(event=event) for node in ("events", "truth"))
     columns = {name: samples[name].values for name in _CORNER if name in samples}
-    weights, edges = samples["weight"].values, {}
+    weights = samples["weight"].values
+    edges = {}
     for name, values in columns.items():
         ends = [
             *np.quantile(values, [1e-3, 1 - 1e-3], weights=weights, method="inverted_cdf"),
@@ -94,7 +98,7 @@ def corner_plot(tree: xr.DataTree, event: int) -> Figure:
                 axes.tick_params("x", rotation=45)
             else:
                 axes.set_xticks([])
-            if column or not row:
+            if column > 0 or row == 0:
                 axes.set_yticks([])
             else:
                 axes.set_ylabel(_CORNER[y])
@@ -102,10 +106,12 @@ def corner_plot(tree: xr.DataTree, event: int) -> Figure:
 
 
 def pp_plot(ranks: xr.Dataset, dim: str) -> Figure:
-    """For each parameter, the share of truths that lie below each posterior quantile."""
+    """Draw, for each parameter, the share of truths that lie below each posterior quantile."""
     count = ranks.sizes[dim]
     figure = new_figure(7, 5)
-    axes, levels = figure.subplots(), np.linspace(0, 1, 201)
+    axes = figure.subplots()
+    levels = np.linspace(0, 1, 201)
+    # Uniform ranks stay inside these bands, of 1, 2 and 3 standard deviations.
     for share in (0.68, 0.95, 0.997):
         low, high = stats.binom.interval(share, count, levels)
         axes.fill_between(levels, low / count, high / count, color="black", alpha=0.08, linewidth=0)

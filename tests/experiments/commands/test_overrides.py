@@ -56,6 +56,10 @@ def jobs_of(monkeypatch, tmp_path):
         ("study=fit detectors.ligo=a detectors.sites={H1:b,L1:b}", "detectors.ligo"),
         ("study=correlation correlation.case=paper correlation.phi=1", "correlation.phi"),
         ("study=correlation correlation.shape=2", "correlation.shape"),
+        ("study=fit truth=gwtc4 model.simulated.alpha=2", "model.simulated.alpha"),
+        ("study=fit truth=gwtc4 truth.priors.beta=2", "truth.priors.beta"),
+        ("study=pe truth=gwtc4 model=truncated", "model"),
+        (f"{FILES} truth=gwtc4", "truth"),
         ("study=prune name=old", "name"),
     ],
 )
@@ -94,6 +98,8 @@ def test_one_cell_or_one_reference_is_enough(jobs_of, line, cells):
         ("-m seed=1,2 hydra/launcher=basic", "one graph"),
         ("++hydra.sweeper.params={seed:1}", "add -m"),
         ("model=null", "Could not find 'model/null'"),
+        ("study=fit truth=gwtc9", "truth=gwtc9 is unknown"),
+        ("-m study=fit model=gwtc4,truncated", "needs a truth"),
         ("catalog=3", "catalog is a group of settings"),
         ("injections.draws=1.5", "injections.draws: Value '1.5'"),
     ],
@@ -143,6 +149,8 @@ def test_whole_numbers_may_have_exponents_and_the_scale_may_be_null(jobs_of):
     ("line", "checked"),
     [
         (f"-m {FILES} model=gwtc4,truncated", True),
+        ("-m study=fit truth=gwtc4 model=gwtc4,truncated", True),
+        ("-m study=fit truth=model model=gwtc4,truncated", False),
         ("-m study=fit model.priors.lamb=0,3", True),
         (f"-m {FILES} seed=1,2", False),
         ("-m study=fit model.injected.alpha=2,3", False),

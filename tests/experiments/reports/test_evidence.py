@@ -1,15 +1,18 @@
 """Bayes factors are printed only where the data support them."""
 
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
 
+from experiments.models.description import describe_components
 from experiments.population import FitSettings, Likelihood, Priors, VarianceCut, fit_population
 from experiments.population.evidence import looser_evidence, looser_settings
 from experiments.population.posterior import sample_posterior
 from experiments.reports.cells import ResultCell
 from experiments.reports.evidence import bayes_factor_tables
-from tests.support import MODEL, TRUTH, by_quadrature, only_free
+from tests.support import MODEL, PRESETS, TRUTH, by_quadrature, only_free
 
 
 def cell(model, ln_evidence, looser, catalog="same", status="ok"):
@@ -45,6 +48,19 @@ def test_only_converged_fits_of_one_catalog_are_compared():
     assert "model=c" not in table
     assert table.splitlines()[3].split() == ["model=b", "NOT", "CONVERGED"]
     assert "2 different catalogs" in note
+
+
+def test_the_table_says_what_else_sets_two_presets_apart():
+    cells = []
+    for name, preset in PRESETS.items():
+        cells.append(cell(name, 1.0, 1.0))
+        diagnostics = cells[-1].tree["diagnostics"]
+        diagnostics["components"] = xr.DataArray(json.dumps(describe_components(preset.model)))
+        diagnostics["priors"] = xr.DataArray(preset.priors.as_text())
+    (table,) = bayes_factor_tables(cells)
+    assert "z_max of redshift: 2.3 in power_law_peak; 1.9 in gwtc4" in table
+    assert "a_1, a_2: " in table and "prior of sigma_chi: " in table
+    assert "prior of lamb" not in table and "prior of alpha" not in table
 
 
 def test_the_hash_follows_the_events_and_not_the_model(small_catalog):

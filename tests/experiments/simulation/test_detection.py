@@ -6,13 +6,14 @@ import pytest
 from scipy import stats
 
 from experiments.errors import InputError
-from experiments.simulation.ceiling import Ceiling, plain_sources
 from experiments.simulation.instrument import Instrument
 from experiments.simulation.network import Network, band
 from experiments.simulation.optimal_snr import coarse_snrs, segment_snrs
+from experiments.simulation.snr_bound import SnrBound, aligned_sources
 from experiments.simulation.strain import simulate_segment
-from experiments.simulation.tables import search_shard, total_counts
+from experiments.simulation.tables import search_shard
 from experiments.simulation.waveforms import Waveform, rows_of
+from experiments.studies.common.mocks.tasks import checked_counts
 from tests.simulated import (
     bilby_parameters,
     bilby_waveforms,
@@ -68,7 +69,7 @@ def test_the_coarse_grid_is_accurate_with_sensitivity_at_the_bands_edge_and_line
     frequencies = band(f_low, f_high)
     psd = 1.6e-49 * (1 + (7 / frequencies) ** 6 + (frequencies / 400) ** 2)
     psd[5::40] *= 30
-    sources = plain_sources(np.array([12.0, 40, 110, 250]), 0.7, 0.4, 0.2, 0.8)
+    sources = aligned_sources(np.array([12.0, 40, 110, 250]), 0.7, 0.4, 0.2, 0.8)
     network, waveform = Network.of(frequencies, {"H1": psd}), Waveform(f_low=f_low, f_high=f_high)
     given = network, waveform, sources, np.full((4, 1, 2), 0.5)
     np.testing.assert_allclose(coarse_snrs(*given), segment_snrs(*given), rtol=4e-4)
@@ -102,7 +103,7 @@ def test_other_approximants(instrument, approximant):
 
 def test_a_bound_that_is_too_low_corrects_itself(instrument):
     low = replace(
-        instrument, ceiling=Ceiling(instrument.ceiling.ln_snrs - 0.5, instrument.waveform)
+        instrument, snr_bound=SnrBound(instrument.snr_bound.ln_snrs - 0.5, instrument.waveform)
     )
     assert assert_loses_nothing(low, campaign(), 6000)["ceiling_breaches"] > 0
 
@@ -150,8 +151,8 @@ def test_a_waveform_failure_is_not_a_miss(instrument, monkeypatch):
     monkeypatch.setattr(Waveform, "at_frequencies", fails_for_high_spin)
     shards = [search_shard(campaign(), instrument, 0, 3000)]
     with pytest.raises(InputError, match="neither found nor missed"):
-        total_counts(shards, max_failures=0)
-    assert 5 < total_counts(shards, max_failures=99)["waveform_failures"] < 60
+        checked_counts(shards, max_failures=0)
+    assert 5 < checked_counts(shards, max_failures=99)["waveform_failures"] < 60
 
 
 def test_what_lal_refuses_is_nan(instrument):

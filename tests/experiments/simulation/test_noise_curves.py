@@ -4,7 +4,9 @@ import numpy as np
 import pycbc.psd
 import pytest
 
+import experiments.studies.common.mocks.task_configs  # noqa: F401 (names the config keys)
 from experiments.errors import InputError
+from experiments.simulation.curve_files import NoiseFile
 from experiments.simulation.network import band
 from experiments.simulation.noise_curves import curve_names, file_psd, named_psd
 
@@ -12,10 +14,10 @@ BAND = band(20, 1024)
 CURVE = np.array([[10, 3e-21], [30.5, 2.5e-23], [200, 4e-24], [2000, 1.5e-23]])
 
 
-def read(folder, row="{:e} {:e}", curve=CURVE, above="", is_amplitude=True, edit=str):
+def read(folder, row="{:e} {:e}", curve=CURVE, above="", spectrum="asd", edit=str):
     text = edit(above + "\n".join(row.format(*values) for values in curve))
     (folder / "curve.txt").write_text(text, "utf-8")
-    return file_psd(folder / "curve.txt", is_amplitude, BAND)
+    return file_psd(NoiseFile(folder / "curve.txt", spectrum), BAND)
 
 
 def test_a_file_is_read_as_pycbc_reads_it(tmp_path):
@@ -23,7 +25,7 @@ def test_a_file_is_read_as_pycbc_reads_it(tmp_path):
     theirs = pycbc.psd.from_txt(tmp_path / "curve.txt", 16385, 1 / 16, 20.0, is_asd_file=True)
     np.testing.assert_allclose(ours, theirs.numpy()[320:-1], rtol=1e-9)
     squared = CURVE ** [1, 2]
-    np.testing.assert_allclose(read(tmp_path, curve=squared, is_amplitude=False), ours, rtol=1e-6)
+    np.testing.assert_allclose(read(tmp_path, curve=squared, spectrum="psd"), ours, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +49,7 @@ def test_files_as_people_save_them(tmp_path, variant):
 @pytest.mark.parametrize(
     ("variant", "message"),
     [
-        ({"is_amplitude": False}, "did you mean detectors.source=asd"),
+        ({"spectrum": "psd"}, "did you mean detectors.source=asd"),
         ({"curve": CURVE ** [1, 2]}, "did you mean detectors.source=psd"),
         ({"curve": CURVE[1:]}, "covers 30.5 to 2000 Hz, but the band is 20"),
         ({"curve": CURVE[:-1]}, "covers 10 to 200 Hz"),
@@ -82,15 +84,15 @@ def test_the_total_of_a_noise_budget_is_read_and_other_columns_are_chosen(tmp_pa
     terms = np.sqrt(np.random.default_rng(0).dirichlet(np.ones(4), 4)) * total[:, None]
     quantum_limit = 3e-22 / frequencies
     np.savetxt(path, np.column_stack([frequencies, terms, quantum_limit, total]), "%.5e")
-    np.testing.assert_allclose(file_psd(path, True, BAND), read(tmp_path))
+    np.testing.assert_allclose(file_psd(NoiseFile(path), BAND), read(tmp_path))
 
     np.savetxt(path, np.column_stack([frequencies, np.outer(total, [9, 6, 4, 3, 1, 0.5])]))
     with pytest.raises(InputError, match=r"each of columns 2, 3, 4, 5, 6, 7.*detectors\.columns"):
-        file_psd(path, True, BAND)
-    np.testing.assert_allclose(file_psd(path, True, BAND, column=5), 9 * read(tmp_path))
+        file_psd(NoiseFile(path), BAND)
+    np.testing.assert_allclose(file_psd(NoiseFile(path, column=5), BAND), 9 * read(tmp_path))
     for column in (0, 1, 8):
         with pytest.raises(InputError, match=f"asks for column {column}"):
-            file_psd(path, True, BAND, column)
+            file_psd(NoiseFile(path, column=column), BAND)
 
 
 def test_every_named_curve_is_pycbcs_and_ends_where_its_table_does():

@@ -15,38 +15,44 @@ from experiments.config.simulation import InjectionsConfig
 from experiments.errors import InputError
 from experiments.population import EffectiveSamplesCut, Likelihood, VarianceCut
 from experiments.population.recovery import error_at_truth
+from experiments.simulation.sources import Population
 from experiments.studies.common.mocks.sizes import passing_data
+from orchestrator import TaskType
 from tests.support import MODEL, TRUTH
+
+SIZE = TaskType("size", 1, print)
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """Stands in for a simulation's plan. Its tasks are their sizes."""
+    """Stands in for a simulation's plan. The configs of its tasks are their sizes."""
 
     config: Config
     samples: int
     draws: int
     samples_key = "pe.samples"
-    observed = SimpleNamespace(population=SimpleNamespace(model=MODEL, point=TRUTH))
+    observed = SimpleNamespace(population=Population(MODEL, TRUTH, 1))
 
     async def events(self, runner):
-        return self.samples
+        return SIZE(self.samples)
 
     async def injections(self, runner):
-        return self.draws
+        return SIZE(self.draws)
 
 
-def sizes(samples_needed, draws_needed, samples=None, draws=None):
+def sizes(samples_needed, draws_needed, samples=None, draws=None, truth="model"):
     """The sizes chosen where each of the needed ones alone would put the error at its limit."""
 
     async def run(check):
-        parts = samples_needed / check.inputs[0], draws_needed / check.inputs[1]
+        parts = samples_needed / check.inputs[0].config, draws_needed / check.inputs[1].config
         names = "excess", "excess_events", "excess_selection", "event_count"
         return SimpleNamespace(scalars=dict(zip(names, (sum(parts), *parts, 20), strict=True)))
 
     config = Config(pe=PeConfig(samples=samples), injections=InjectionsConfig(draws, 0))
     simulation = Simulation(config, samples or 3000, draws or 2_000_000)
-    return asyncio.run(passing_data(simulation, VarianceCut(), SimpleNamespace(run=run)))
+    config.truth.kind = truth
+    tasks = asyncio.run(passing_data(simulation, VarianceCut(), SimpleNamespace(run=run)))
+    return tuple(task.config for task in tasks)
 
 
 @given(st.floats(10, 4e4), st.floats(1e3, 2e8))
@@ -55,6 +61,13 @@ def test_sizes_grow_until_the_truth_passes_and_little_further(samples_needed, dr
     assert samples_needed / samples + draws_needed / draws < 1
     assert samples <= max(3000, 4 * samples_needed + 1000)
     assert draws <= max(2e6, 4 * draws_needed + 1e6)
+
+
+@given(st.floats(10, 4e4), st.floats(1e3, 1e8))
+def test_the_samples_of_a_separate_truth_do_not_depend_on_the_injections(needed, draws_needed):
+    samples, draws = sizes(needed, draws_needed, truth="fit")
+    assert needed / samples + draws_needed / draws < 1
+    assert samples == sizes(needed, 1, truth="fit")[0]
 
 
 def test_a_given_size_stays_and_the_other_makes_up_for_it():

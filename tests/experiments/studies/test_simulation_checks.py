@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from experiments.commands.estimates import ESTIMATORS
 from experiments.config import Config
 from experiments.errors import InputError
 from experiments.simulation.detection import DetectionRule
 from experiments.simulation.waveforms import Waveform
 from experiments.studies.common.mocks.checks import check_simulation
-from experiments.studies.common.mocks.tasks import InstrumentSettings, Shard
+from experiments.studies.common.mocks.task_configs import InstrumentSettings, SourceShard
+from experiments.studies.common.mocks.tasks import INSTRUMENT, SHARD
 from orchestrator import InputFile
 from tests.simulated import campaign
 from tests.support import run_command
@@ -73,10 +73,10 @@ def test_the_slow_path_is_announced_once_and_forecast(capfd):
     check(slow)
     check(slow)
     assert capfd.readouterr().err.count("Note: TaylorF2 gives SNRs on a coarse") == 1
-    shard, seconds = Shard(campaign(prefilter="none"), 0, 50_000), {}
+    shard, seconds = SourceShard(campaign(prefilter="none"), 0, 50_000), {}
     for settings in (instrument(f_low=10), slow):
-        estimate = ESTIMATORS["instrument"](settings)
-        seconds[estimate.scalars["coarse"]] = ESTIMATORS["shard"](shard, estimate).seconds
+        estimate = INSTRUMENT.estimate(settings)
+        seconds[estimate.scalars["coarse"]] = SHARD.estimate(shard, estimate).seconds
     assert seconds[False] > 10 * seconds[True]
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from experiments.config import Config
 from experiments.errors import InputError
 from experiments.simulation.trial import WaveformTrial, try_waveform_safely
-from experiments.studies.common.mocks.tasks import InstrumentSettings
+from experiments.studies.common.mocks.task_configs import InstrumentSettings
 
 #: The CPU time of an optimal SNR from the coarse frequency grid.
 QUICK_SNR_SECONDS = 5e-5
@@ -48,12 +48,12 @@ def check_simulation(settings: InstrumentSettings, config: Config) -> None:
 
 @cache
 def trial_of(settings: InstrumentSettings) -> WaveformTrial:
-    """The trial of an instrument's waveform in its network, made once for all cells of a sweep."""
+    """Try an instrument's waveform in its network, once for all cells of a sweep."""
     return try_waveform_safely(settings.network(), settings.waveform)
 
 
 def segment_seconds(settings: InstrumentSettings) -> float:
-    """The CPU time of a typical found source's waveform on every frequency of its segment."""
+    """Estimate the CPU time of a typical source's waveform on every frequency of its segment."""
     return trial_of(settings).seconds_per_frequency * settings.waveform.typical_frequency_count
 
 
@@ -79,7 +79,8 @@ def _check_pe(settings: InstrumentSettings, method: str, approximant: str | None
 
 
 def _note_slow_path(settings: InstrumentSettings) -> None:
-    approximant, error = settings.waveform.approximant, trial_of(settings).coarse_error
+    approximant = settings.waveform.approximant
+    error = trial_of(settings).coarse_error
     if approximant in _noted:
         return
     _noted.add(approximant)

@@ -1,7 +1,11 @@
-"""The tasks of injection campaigns and mock catalogs."""
+"""The tasks of injection campaigns and mock catalogs.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+`instrument` comes first, and each `shard` searches a range of sources with it. `injections` joins
+the shards of an injection campaign. `catalog` takes the events from those of a catalog's campaign,
+`approximate_pe` or `strain_pe` samples each one, and `events` joins their posteriors.
+"""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -11,116 +15,93 @@ from experiments.pe.mock import analyse_mock_event, event_diagnostics
 from experiments.seeding import stream
 from experiments.simulation import tables
 from experiments.simulation.approximate_pe import approximate_posterior
-from experiments.simulation.detection import Campaign
 from experiments.simulation.instrument import Instrument
-from experiments.simulation.network import Network, band
-from experiments.simulation.noise_curves import file_psd, named_psd
 from experiments.simulation.ranks import truth_ranks
 from experiments.simulation.sources import Population
 from experiments.simulation.times import delayed, time_shifts
-from experiments.simulation.waveforms import Waveform
-from orchestrator import InputFile, TaskType
+from experiments.simulation.true_parameters import true_parameters
+from experiments.studies.common.costs import copying_cost
+from experiments.studies.common.mocks import costs
+from experiments.studies.common.mocks.task_configs import (
+    ApproximateEvent,
+    CatalogAssembly,
+    EventAssembly,
+    InjectionAssembly,
+    InstrumentSettings,
+    SourceShard,
+)
+from orchestrator import TaskType
 from storage import Appended
-
-
-@dataclass(frozen=True)
-class InstrumentSettings:
-    """Each site's noise curve, as a name or a file, and the waveform.
-
-    `columns` chooses, by site, among the spectra of a file that has several.
-    """
-
-    curves: tuple[tuple[str, str | InputFile], ...]
-    files_hold_amplitudes: bool
-    waveform: Waveform
-    columns: tuple[tuple[str, int], ...] = ()
-
-    def network(self) -> Network:
-        """The detectors, with their spectra on the waveform's band."""
-        frequencies = band(self.waveform.f_low, self.waveform.f_high)
-        columns, psds = dict(self.columns), {}
-        for site, curve in self.curves:
-            if isinstance(curve, InputFile):
-                column = columns.pop(site, None)
-                psds[site] = file_psd(curve.path, self.files_hold_amplitudes, frequencies, column)
-            else:
-                psds[site] = named_psd(curve, frequencies)
-        if columns:
-            raise InputError(f"detectors.columns: {min(columns)} is not a site with a noise file")
-        return Network.of(frequencies, psds)
-
-
-@dataclass(frozen=True)
-class Shard:
-    """A range of a campaign's sources."""
-
-    campaign: Campaign
-    start: int
-    stop: int
-
-
-@dataclass(frozen=True)
-class Collection:
-    """How a campaign's shards become one set of injections."""
-
-    campaign: Campaign
-    max_failures: int
-
-
-@dataclass(frozen=True)
-class Observation:
-    """How a campaign's shards become a catalog. A `rate` or `years` of None follows from `size`."""
-
-    campaign: Campaign
-    max_failures: int
-    size: int
-    rate: float | None
-    years: float | None
-
-
-@dataclass(frozen=True)
-class Event:
-    """One found source of a shard, and how many samples it gets."""
-
-    campaign: Campaign
-    row: int
-    samples: int
 
 
 def _instrument(settings: InstrumentSettings) -> xr.Dataset:
     return Instrument.calibrate(settings.network(), settings.waveform).to_dataset()
 
 
-def _shard(shard: Shard, instrument: xr.Dataset) -> xr.Dataset:
+def _shard(shard: SourceShard, instrument: xr.Dataset) -> xr.Dataset:
     searcher = Instrument.from_dataset(instrument)
     return tables.search_shard(shard.campaign, searcher, shard.start, shard.stop)
 
 
-def _injections(collection: Collection, *shards: xr.Dataset) -> Appended:
-    campaign, counts = collection.campaign, tables.total_counts(shards, collection.max_failures)
+def checked_counts(shards: Sequence[xr.Dataset], max_failures: int) -> dict[str, int]:
+    """Add up the counts of a campaign's shards.
+
+    Raises
+    ------
+    InputError
+        If more than `max_failures` waveforms failed, or nothing was found.
+    """
+    counts = tables.total_counts(shards)
+    if counts["waveform_failures"] > max_failures:
+        raise InputError(
+            f"LAL failed on {counts['waveform_failures']} of {counts['waveforms']} waveforms, so "
+            f"those sources are neither found nor missed ({counts['found']} were found). Keep the "
+            "population inside the approximant's range, or accept them with waveform.max_failures"
+        )
+    if not counts["found"]:
+        raise InputError(
+            f"none of {counts['drawn']} sources was found; draw more, or lower snr.threshold"
+        )
+    return counts
+
+
+def _injections(assembly: InjectionAssembly, shards: list[xr.Dataset]) -> Appended:
+    campaign = assembly.campaign
+    counts = checked_counts(shards, assembly.max_failures)
     summary = tables.injection_summary(counts, campaign.rule.prefilter == "best_case")
+    summary = summary.merge(tables.summary(cosmology=campaign.population.cosmology_name))
     pieces = tables.injection_pieces(shards, counts, campaign.population.years)
     return Appended(xr.DataTree.from_dict({"summary": summary}), "injections", "injection", pieces)
 
 
-def _catalog(observation: Observation, instrument: xr.Dataset, *shards: xr.Dataset) -> xr.DataTree:
-    campaign, counts = observation.campaign, tables.total_counts(shards, observation.max_failures)
+def _catalog(
+    assembly: CatalogAssembly, instrument: xr.Dataset, shards: list[xr.Dataset]
+) -> xr.DataTree:
+    population = assembly.campaign.population
+    counts = checked_counts(shards, assembly.max_failures)
     detectors = list(map(str, instrument["detector"].values))
-    truth = tables.truth_table(campaign, shards, detectors, observation.size)
+    truth = tables.truth_table(assembly.campaign, shards, detectors, assembly.size)
     # The observation ends with its last event, and this many sources have merged by then.
-    mergers, population = float(truth["draw_index"][-1]) + 1, campaign.population
-    rate = observation.rate or mergers / population.mergers_per_unit_rate()
+    mergers = float(truth["draw_index"][-1]) + 1
+    rate = assembly.rate or mergers / population.mergers_per_unit_rate()
     mergers_a_year = rate * population.mergers_per_unit_rate() / population.years
     summary = tables.summary(
-        event_count=observation.size,
-        analysis_time=observation.years or mergers / mergers_a_year,
-        true_rate=rate,
+        event_count=assembly.size,
+        analysis_time=assembly.years or mergers / mergers_a_year,
         waveform_failures=counts["waveform_failures"],
+        cosmology=population.cosmology_name,
     )
+    if isinstance(population, Population):
+        summary = summary.merge(tables.summary(true_rate=rate))
+        truth = truth.merge(true_parameters(population, rate))
+    else:
+        summary = summary.merge(tables.summary(true_mean_rate=rate))
     return xr.DataTree.from_dict({"truth": truth, "summary": summary, "instrument": instrument})
 
 
-def _approximate_pe(event: Event, instrument: xr.Dataset, shard: xr.Dataset) -> xr.Dataset:
+def _approximate_pe(
+    event: ApproximateEvent, instrument: xr.Dataset, shard: xr.Dataset
+) -> xr.Dataset:
     campaign = event.campaign
     source = {name: column[event.row] for name, column in tables.unpack(shard).items()}
     samples = approximate_posterior(
@@ -135,33 +116,41 @@ def _approximate_pe(event: Event, instrument: xr.Dataset, shard: xr.Dataset) -> 
 
 
 def _events(
-    settings: tuple[str, Population], catalog: xr.DataTree, *posteriors: xr.Dataset
+    assembly: EventAssembly, catalog: xr.DataTree, posteriors: list[xr.Dataset]
 ) -> Appended:
-    (method, population), head = settings, catalog.copy()
+    """Join the posteriors, one event at a time, and move the events into the observing time."""
+    population = assembly.population
     truth = catalog["truth"].to_dataset().load()
     years = float(catalog["summary"]["analysis_time"])
     delays = time_shifts(truth["geocent_time"].values, years / population.years)
     moved = delayed({name: truth[name].values for name in ("geocent_time", "ra")}, delays)
-    head["truth"] = truth = truth.merge(tables.labelled(moved, "event"), overwrite_vars=moved)
+    truth = truth.merge(tables.labelled(moved, "event"), overwrite_vars=moved)
 
     def samples() -> Iterator[dict[str, np.ndarray]]:
         return map(delayed, map(tables.unpack, posteriors), delays, strict=True)
 
-    head["ranks"] = truth_ranks(population, truth, samples())
-    head["summary"] = head["summary"].to_dataset().merge(tables.summary(pe_method=method))
+    tree = catalog.copy()
+    tree["truth"] = truth
+    method = {"pe_method": assembly.pe_method}
+    tree["summary"] = tree["summary"].to_dataset().merge(tables.summary(**method))
+    # Ranks need the population's density, which a table of mergers does not have.
+    if isinstance(population, Population):
+        tree["ranks"] = truth_ranks(population, truth, samples())
     if "diagnostics" in posteriors[0].attrs:
-        head["diagnostics"] = event_diagnostics(posteriors)
+        tree["diagnostics"] = event_diagnostics(posteriors)
     pieces = (
-        tables.labelled(columns, "draw").expand_dims(event=[number]).assign_attrs(pe_method=method)
+        tables.labelled(columns, "draw").expand_dims(event=[number]).assign_attrs(method)
         for number, columns in enumerate(samples())
     )
-    return Appended(head, "events", "event", pieces)
+    return Appended(tree, "events", "event", pieces)
 
 
-INSTRUMENT = TaskType("instrument", 2, _instrument)
-SHARD = TaskType("shard", 2, _shard)
-INJECTIONS = TaskType("injections", 1, _injections, lazy_inputs=True)
-CATALOG = TaskType("catalog", 2, _catalog, lazy_inputs=True)
-APPROXIMATE_PE = TaskType("approximate_pe", 2, _approximate_pe)
-STRAIN_PE = TaskType("strain_pe", 4, analyse_mock_event, resumable=True)
-EVENTS = TaskType("events", 3, _events, lazy_inputs=True)
+INSTRUMENT = TaskType("instrument", 2, _instrument, estimate=costs.instrument_cost)
+SHARD = TaskType("shard", 2, _shard, estimate=costs.shard_cost)
+INJECTIONS = TaskType("injections", 2, _injections, lazy_inputs=True, estimate=copying_cost)
+CATALOG = TaskType("catalog", 3, _catalog, lazy_inputs=True, estimate=costs.catalog_cost)
+APPROXIMATE_PE = TaskType("approximate_pe", 2, _approximate_pe, estimate=costs.approximate_pe_cost)
+STRAIN_PE = TaskType(
+    "strain_pe", 4, analyse_mock_event, resumable=True, estimate=costs.strain_pe_cost
+)
+EVENTS = TaskType("events", 4, _events, lazy_inputs=True, estimate=copying_cost)

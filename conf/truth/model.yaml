@@ -1,0 +1,2 @@
+# The fitted model, at model.simulated.
+kind: model
