@@ -1,6 +1,7 @@
 """Events and injections: their in-memory form, and readers."""
 
 from experiments.catalogs.events import EventOptions, read_events
+from experiments.catalogs.frames import detector_frame, in_cosmology
 from experiments.catalogs.injections import InjectionOptions, read_injections
 from experiments.catalogs.schema import catalog_from_node, event_catalog, injection_set
 from experiments.catalogs.selection import Rule
@@ -12,7 +13,9 @@ __all__ = [
     "Rule",
     "SourceParameter",
     "catalog_from_node",
+    "detector_frame",
     "event_catalog",
+    "in_cosmology",
     "injection_set",
     "read_events",
     "read_injections",

@@ -31,6 +31,7 @@ class Cosmology:
     """A flat cosmology, held as a polynomial in ln(1 + z) for the comoving distance over z."""
 
     def __init__(self, name: str) -> None:
+        self.name = name
         reference = astropy_cosmology(name)
 
         def exact(ln_stretch: np.ndarray) -> np.ndarray:

@@ -32,6 +32,9 @@ each source parameter              injection  as for events
 Its attributes are `total_generated`, `analysis_time` in years and, if there are any,
 `missed_count` and `time_note`, which is what a file says of its times.
 
+Either table has the attribute `cosmology`, unless it is a plain table that does not say in which
+one its redshifts are. `experiments.catalogs.frames` recovers the detector frame from it.
+
 A plain fit needs no time or statistic, so one that is absent or unusable is no error in itself.
 The attributes `time_problem`, `snr_problem` and `far_problem` keep the cause, and `event_times`,
 `injection_times` and `detection_statistic` raise it for the studies that need the values.
@@ -143,11 +146,21 @@ def catalog_from_node(events: xr.Dataset, columns: Sequence[Column]) -> xr.Datas
         The `events` node of a mock catalog.
     columns
         The source parameters to take from it.
+
+    Raises
+    ------
+    InputError
+        If the node lacks one of them.
     """
     names = *source_parameters(columns), "prior", "weight"
+    if missing := [name for name in names if name not in events]:
+        raise InputError(f"the mock events have no samples of {', '.join(missing)}")
     flat = {name: events[name].values.ravel() for name in names}
     counts = np.full(events.sizes["event"], events.sizes["draw"])
-    return event_catalog(flat, counts, list(map(str, events["event"].values)), columns)
+    catalog = event_catalog(flat, counts, list(map(str, events["event"].values)), columns)
+    if "cosmology" in events.attrs:
+        catalog.attrs["cosmology"] = events.attrs["cosmology"]
+    return catalog
 
 
 def event_records(names: Sequence[str], **records: ArrayLike) -> xr.Dataset:

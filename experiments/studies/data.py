@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs import Rule, catalog_from_node
+from experiments.catalogs import Rule, catalog_from_node, in_cosmology
 from experiments.catalogs.schema import event_records, select_events, select_injections
-from experiments.catalogs.source_parameters import Column
+from experiments.catalogs.source_parameters import EFFECTIVE_SPINS, SPINS, Column, source_parameters
+from experiments.catalogs.variables import in_variables
 from experiments.config import Config
 from experiments.population import Model
 from experiments.simulation.times import delayed, time_shifts
@@ -115,16 +116,27 @@ def events_of(events: Source, columns: Sequence[Column]) -> xr.Dataset:
         The source parameters that are needed.
     """
     if isinstance(events, xr.Dataset):
-        return events
+        return in_variables(events, list(source_parameters(columns)))
     return _mock_catalog(events, columns, slice(None))
 
 
 def _mock_catalog(
     events: xr.DataTree, columns: Sequence[Column], kept: np.ndarray | slice
 ) -> xr.Dataset:
-    catalog = catalog_from_node(events["events"].to_dataset().isel(event=kept), columns)
+    node = events["events"].to_dataset().isel(event=kept)
+    catalog = catalog_from_node(node, _stored_columns(node, columns))
     records = records_of(events).isel(event=kept)
+    catalog = in_variables(catalog, list(source_parameters(columns)))
     return catalog.assign(records).assign_attrs(records.attrs)
+
+
+def _stored_columns(table: xr.Dataset, columns: Sequence[Column]) -> list[Column]:
+    """List the columns that `in_variables` needs: the prior covers every spin of the table."""
+    wanted = source_parameters(columns)
+    spins = [name for name in SPINS if name in table]
+    if len(spins) == len(SPINS):
+        wanted = {name: each for name, each in wanted.items() if name not in EFFECTIVE_SPINS}
+    return [*wanted.values(), *(name for name in spins if name not in wanted)]
 
 
 def injections_of(injections: Source, events: Source | None = None) -> xr.Dataset:
@@ -171,35 +183,49 @@ def as_tables(
     Returns
     -------
     tuple of xarray.Dataset
-        The two tables. Missed injections are left out; `injections_of` has their times.
+        The two tables, with priors that are densities in the `columns`. Missed injections are
+        left out; `injections_of` has their times. A mock stays in the cosmology of its truth.
     """
     found = injections_of(injections, events).drop_vars("missed_time", errors="ignore")
-    return events_of(events, columns), found
+    return events_of(events, columns), in_variables(found, list(source_parameters(columns)))
 
 
 def tables_for(model: Model, events: Source, injections: Source) -> tuple[xr.Dataset, xr.Dataset]:
-    """Give the event catalog and the injection set, as a model's likelihood needs them."""
-    return as_tables(model.columns, events, injections)
+    """Give the event catalog and the injection set, in a model's parameters and cosmology.
+
+    This is the last place where a fixed cosmology is applied. Files have been read in the
+    model's already, so only a mock whose truth has another one is converted here.
+    """
+    return _in_cosmology_of(model, *as_tables(model.columns, events, injections))
+
+
+def _in_cosmology_of(
+    model: Model, events: xr.Dataset, injections: xr.Dataset
+) -> tuple[xr.Dataset, xr.Dataset]:
+    return in_cosmology(events, model.cosmology), in_cosmology(injections, model.cosmology)
+
+
+def injections_for(model: Model, injections: Source) -> xr.Dataset:
+    """Give the injection set alone, in a model's parameters and cosmology."""
+    return in_cosmology(in_variables(injections_of(injections), model.columns), model.cosmology)
 
 
 def selected_tables(
-    columns: Sequence[Column],
-    events: Source,
-    injections: Source,
-    kept: np.ndarray,
-    found: np.ndarray,
+    model: Model, events: Source, injections: Source, kept: np.ndarray, found: np.ndarray
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """Give `as_tables` of some events and injections. Of lazy inputs, only those stay in memory.
+    """Give `tables_for` of some events and injections. Of lazy inputs, only those stay in memory.
 
     Parameters
     ----------
-    columns, events, injections
-        As for `as_tables`.
+    model, events, injections
+        As for `tables_for`.
     kept, found
         A boolean for each event, and for each injection.
     """
-    table = select_injections(injections_of(injections), found, columns)
+    table = injections_of(injections)
+    table = select_injections(table, found, _stored_columns(table, model.columns))
+    table = in_variables(table, model.columns)
     if isinstance(events, xr.Dataset):
-        return select_events(events, kept), table
+        return _in_cosmology_of(model, select_events(events, kept), table)
     table = table.assign_attrs(analysis_time=_observing_years(events))
-    return _mock_catalog(events, columns, kept), table
+    return _in_cosmology_of(model, _mock_catalog(events, model.columns, kept), table)

@@ -16,7 +16,7 @@ from experiments.population.resampling.refit import Refit, refit_catalog
 from experiments.population.resampling.shared_pool import Inference, draw_common, run_pilot
 from experiments.simulation.times import time_shifts
 from experiments.studies.common.files.tasks import InjectionSource
-from experiments.studies.data import Source, as_tables
+from experiments.studies.data import Source, tables_for
 from orchestrator import TaskType
 
 
@@ -61,7 +61,7 @@ class _OnTables:
         self, config: Inference | Refit, events: Source, found: Source, *rest: Any, **named: Any
     ) -> Any:
         model = (config.inference if isinstance(config, Refit) else config).model
-        return self.function(config, *as_tables(model.columns, events, found), *rest, **named)
+        return self.function(config, *tables_for(model, events, found), *rest, **named)
 
 
 def _summarise(

@@ -15,6 +15,7 @@ from experiments.catalogs.schema import RECORDS
 from experiments.catalogs.selection import InjectionScope
 from experiments.errors import InputError
 from experiments.labels import flat_values, labelled, text_of
+from experiments.models.model import Model
 from experiments.population.glossary import fit_glossary
 from experiments.population.posterior import has_points, sample_posterior
 from experiments.population.resampling.shared_pool import Inference
@@ -28,7 +29,7 @@ from experiments.population.thresholds.views import View
 from experiments.sampling import Checkpoint
 from experiments.sampling.importance.refine import Refiner
 from experiments.studies.common.files.tasks import InjectionSource
-from experiments.studies.data import Source, as_tables, selected_tables
+from experiments.studies.data import Source, injections_for, selected_tables
 from orchestrator import InputFile, TaskType
 
 _GLOSSARY = {
@@ -108,13 +109,13 @@ def _ladder(settings: tuple[Thresholds, Thresholds], events: xr.DataArray) -> xr
     return xr.Dataset({"plan": json.dumps([ladder(events.values, thresholds.levels), counts])})
 
 
-def _tables(columns: tuple[str, ...], selection: Selection, data: tuple) -> tuple[Any, Any]:
+def _tables(model: Model, selection: Selection, data: tuple) -> tuple[Any, Any]:
     """The selected events and injections of `data`, and the loudness of their rows."""
     loudness = data[2].values, data[3].values
     events, found, share = selection.rows(*loudness)
     if not found.any():
         raise InputError(f"no injection passes the threshold {abs(selection.level):g}")
-    tables = selected_tables(columns, data[0], data[1], events, found)
+    tables = selected_tables(model, data[0], data[1], events, found)
     tables[1].attrs["total_generated"] *= share
     # A subset stands for a shorter observation, or its merger rate would come out low.
     tables[1].attrs["analysis_time"] *= events.sum() / np.sum(loudness[0] > selection.level)
@@ -127,7 +128,7 @@ def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
         settings = replace(
             settings, sampler=FromPilotRun(fit.refiner, inputs[4].load(), fit.member)
         )
-    (events, injections), _ = _tables(settings.model.columns, fit.selection, inputs)
+    (events, injections), _ = _tables(settings.model, fit.selection, inputs)
     weighted = sample_posterior(settings, events, injections, checkpoint)
     if has_points(weighted):
         return summarise_posterior(settings, weighted, events, injections)
@@ -140,7 +141,7 @@ def _survey(
     settings: tuple[Inference, tuple[float, ...]], *inputs: Any, checkpoint: Checkpoint
 ) -> xr.Dataset:
     inference, levels = settings
-    tables, loudness = _tables(inference.model.columns, Selection(levels[0]), inputs)
+    tables, loudness = _tables(inference.model, Selection(levels[0]), inputs)
     return run_stage_pilot(inference, levels, tables, loudness, inputs[4].load(), checkpoint)
 
 
@@ -148,7 +149,7 @@ def _view(settings: tuple[View, Selection], *inputs: Any) -> xr.DataTree:
     (view, selection), fit = settings, inputs[4]
     if "posterior" not in fit.children:
         return xr.DataTree()
-    return view.of_fit(fit, *_tables(view.model.columns, selection, inputs)[0])
+    return view.of_fit(fit, *_tables(view.model, selection, inputs)[0])
 
 
 def _need(
@@ -164,7 +165,7 @@ def _need(
         point = {name: draws[best] for name, draws in flat_values(fit["posterior"]).items()}
     else:
         share = float(injections["summary"]["best_case_pass_fraction"])
-    table = as_tables(need.model.columns, xr.Dataset(), injections)[1]
+    table = injections_for(need.model, injections)
     needs = need.table(point, table, (events.values, found.values), share)
     return needs.assign(labelled(_GLOSSARY, {"held_injections": found.attrs.get("held", 0)}))
 

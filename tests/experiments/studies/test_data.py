@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from experiments.catalogs import schema
+from experiments.catalogs import in_cosmology, schema
+from experiments.catalogs.source_parameters import SPINS
 from experiments.errors import InputError
+from experiments.population import Model, PowerLawPeak, PowerLawRedshift
 from experiments.simulation.network import START_TIME
 from experiments.studies import data
 
-COLUMNS = ("mass_1", "mass_ratio", "redshift")
+MODEL = Model((PowerLawPeak(), PowerLawRedshift()))
+COLUMNS = MODEL.columns
 
 
 @pytest.fixture
@@ -56,11 +59,26 @@ def test_a_mock_has_times_and_statistics(mock):
 
 def test_a_mock_and_its_tables_are_cut_alike(mock):
     kept, found = np.array([True, False, True]), np.arange(5) > 1
-    of_mock = data.selected_tables(COLUMNS, *mock, kept, found)
-    of_tables = data.selected_tables(COLUMNS, *data.as_tables(COLUMNS, *mock), kept, found)
+    of_mock = data.selected_tables(MODEL, *mock, kept, found)
+    of_tables = data.selected_tables(MODEL, *data.as_tables(COLUMNS, *mock), kept, found)
     for first, second in zip(of_mock, of_tables, strict=True):
         xr.testing.assert_identical(first, second)
     assert of_mock[0]["event"].values.tolist() == ["0", "2"]
     np.testing.assert_array_equal(
         of_mock[0]["mass_1"], mock[0]["events"]["mass_1"].values[kept].ravel()
     )
+
+
+def test_a_mock_is_moved_to_the_models_parameters_and_cosmology(mock):
+    plain = data.tables_for(MODEL, *mock)
+    for tree, name in zip(mock, ("events", "injections"), strict=True):
+        node = tree[name].to_dataset().assign_attrs(cosmology="WMAP9")
+        tree[name] = node.assign(dict.fromkeys(SPINS, node["mass_ratio"]))
+    everything = np.ones(3, bool), np.ones(5, bool)
+    for tables in (data.tables_for(MODEL, *mock), data.selected_tables(MODEL, *mock, *everything)):
+        for table, before in zip(tables, plain, strict=True):
+            expected = in_cosmology(before.assign_attrs(cosmology="WMAP9"), "Planck15")
+            assert "a_1" not in table and not table["redshift"].equals(before["redshift"])
+            np.testing.assert_array_equal(table["redshift"], expected["redshift"])
+            # The density of two isotropic cosines is 1/4.
+            np.testing.assert_array_equal(table["prior"], 4 * expected["prior"])

@@ -34,7 +34,11 @@ def test_more_draws_compute_only_the_new_shards(folder):
     found = more["injections"].to_dataset()
     for name, column in fewer["injections"].data_vars.items():
         np.testing.assert_array_equal(column, found[name][: column.size])
-    assert found.attrs == {"total_generated": 1_100_000, "analysis_time": 10}
+    assert found.attrs == {
+        "total_generated": 1_100_000,
+        "analysis_time": 10,
+        "cosmology": "Planck15",
+    }
     assert found.sizes["injection"] == more["summary"]["found"]
     assert found["snr"].min() > 11
     np.testing.assert_allclose(found["prior"], DRAW_MODEL.density(found, DRAW_POINT), rtol=1e-12)

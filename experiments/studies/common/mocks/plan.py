@@ -131,7 +131,7 @@ class SimulationPlan:
         quick = coarse and rule.kind == "analytic" and rule.prefilter != "none"
         shards = self._shards(self.injected, self.draws, _QUICK_SHARD if quick else CHUNK)
         assembly = InjectionAssembly(self.injected, self.config.waveform.max_failures)
-        return tasks.INJECTIONS(assembly, shards=shards)
+        return tasks.INJECTIONS(assembly, instrument=self.instrument, shards=shards)
 
     async def events(self, runner: Runner) -> Task:
         """Find the events, and give the task whose tree holds their posteriors.

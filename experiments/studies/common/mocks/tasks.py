@@ -22,6 +22,7 @@ from experiments.simulation.times import delayed, time_shifts
 from experiments.simulation.true_parameters import true_parameters
 from experiments.studies.common.costs import copying_cost
 from experiments.studies.common.mocks import costs
+from experiments.studies.common.mocks.selection import selection_node
 from experiments.studies.common.mocks.task_configs import (
     ApproximateEvent,
     CatalogAssembly,
@@ -65,13 +66,18 @@ def checked_counts(shards: Sequence[xr.Dataset], max_failures: int) -> dict[str,
     return counts
 
 
-def _injections(assembly: InjectionAssembly, shards: list[xr.Dataset]) -> Appended:
+def _injections(
+    assembly: InjectionAssembly, instrument: xr.Dataset, shards: list[xr.Dataset]
+) -> Appended:
     campaign = assembly.campaign
     counts = checked_counts(shards, assembly.max_failures)
     summary = tables.injection_summary(counts, campaign.rule.prefilter == "best_case")
     summary = summary.merge(tables.summary(cosmology=campaign.population.cosmology_name))
     pieces = tables.injection_pieces(shards, counts, campaign.population.years)
-    return Appended(xr.DataTree.from_dict({"summary": summary}), "injections", "injection", pieces)
+    cosmology = campaign.population.cosmology_name
+    pieces = (piece.assign_attrs(cosmology=cosmology) for piece in pieces)
+    head = {"summary": summary, "selection": selection_node(campaign.rule, instrument)}
+    return Appended(xr.DataTree.from_dict(head), "injections", "injection", pieces)
 
 
 def _catalog(
@@ -96,7 +102,9 @@ def _catalog(
         truth = truth.merge(true_parameters(population, rate))
     else:
         summary = summary.merge(tables.summary(true_mean_rate=rate))
-    return xr.DataTree.from_dict({"truth": truth, "summary": summary, "instrument": instrument})
+    nodes = {"truth": truth, "summary": summary, "instrument": instrument}
+    nodes["selection"] = selection_node(assembly.campaign.rule, instrument)
+    return xr.DataTree.from_dict(nodes)
 
 
 def _approximate_pe(
@@ -138,8 +146,9 @@ def _events(
         tree["ranks"] = truth_ranks(population, truth, samples())
     if "diagnostics" in posteriors[0].attrs:
         tree["diagnostics"] = event_diagnostics(posteriors)
+    attrs = method | {"cosmology": population.cosmology_name}
     pieces = (
-        tables.labelled(columns, "draw").expand_dims(event=[number]).assign_attrs(method)
+        tables.labelled(columns, "draw").expand_dims(event=[number]).assign_attrs(attrs)
         for number, columns in enumerate(samples())
     )
     return Appended(tree, "events", "event", pieces)
