@@ -1,46 +1,120 @@
 """Results as xarray objects in which every variable has a long name and units."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
 
 #: By variable: its long name, or that and its units.
 Glossary = Mapping[str, str | tuple[str, str]]
+#: A dataset, or one node of a tree.
+Node = xr.Dataset | xr.DataTree
+#: The dimensions over which a posterior's draws lie, as ArviZ names them.
+DRAW_DIMS = ("chain", "draw")
 
 
 def attrs_of(glossary: Glossary, name: str) -> dict[str, str]:
-    """The `long_name` and `units` of a variable."""
+    """Look up the `long_name` and `units` of a variable. A pure number has the units "1"."""
     entry = glossary[name]
     long_name, units = (entry, "1") if isinstance(entry, str) else entry
     return {"long_name": long_name, "units": units}
 
 
-def flat_values(node: Any) -> dict[str, np.ndarray]:
-    """A dataset's or node's variables as 1-D arrays."""
-    return {str(name): variable.values.ravel() for name, variable in node.data_vars.items()}
+def labelled(glossary: Glossary, variables: Mapping[str, object], **coords: object) -> xr.Dataset:
+    """Make a dataset whose variables have their long names and units.
 
-
-def text_of(node: Any, name: str) -> str:
-    """A variable that holds one text."""
-    return str(node[name].values.item())
-
-
-def labelled(glossary: Glossary, variables: Mapping[str, Any], **coords: Any) -> xr.Dataset:
-    """A dataset of `(dims, values)` pairs and scalars."""
+    Parameters
+    ----------
+    glossary
+        An entry for each variable.
+    variables
+        By name, a scalar or a `(dims, values)` pair.
+    **coords
+        The coordinates, as xarray takes them.
+    """
     described = {}
     for name, entry in variables.items():
         dims, values = entry if isinstance(entry, tuple) else ((), entry)
         if np.asarray(values).dtype.kind == "U":
+            # Zarr specifies no format for NumPy's strings of fixed width.
             values = np.array(values, object)
         described[name] = xr.Variable(dims, values, attrs_of(glossary, name))
     return xr.Dataset(described, coords)
 
 
+def flat_values(node: Node | xr.DataArray) -> dict[str, np.ndarray]:
+    """Give a node's variables as arrays with one axis over the draws of all chains.
+
+    An array parameter keeps its own axes after that one. A variable that does not start with
+    (chain, draw) is flattened whole.
+    """
+    values = {}
+    for name, variable in node.data_vars.items():
+        own_shape = variable.shape[2:] if variable.dims[:2] == DRAW_DIMS else ()
+        values[str(name)] = variable.values.reshape(-1, *own_shape)
+    return values
+
+
+def element_labels(name: str, shape: tuple[int, ...]) -> list[str]:
+    """Label the scalars of a parameter in row-major order: `name`, `name[3]` or `name[1,2]`."""
+    if not shape:
+        return [name]
+    return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)]
+
+
+def split_arrays(node: Node | xr.DataArray, along: Collection[Hashable] = DRAW_DIMS) -> xr.Dataset:
+    """Replace each array parameter by its elements, for tables and files that hold only scalars.
+
+    Parameters
+    ----------
+    node
+        Variables over the dimensions `along`. Any further dimensions are a parameter's own.
+    along
+        The dimensions to keep.
+
+    Returns
+    -------
+    xarray.Dataset
+        A variable for each scalar, named by `element_labels`, with its parameter's attributes.
+    """
+    scalars = {}
+    for name, array in node.data_vars.items():
+        variable = array.variable.load()
+        own = {dim: size for dim, size in variable.sizes.items() if dim not in along}
+        shape = tuple(own.values())
+        for label, index in zip(element_labels(str(name), shape), np.ndindex(shape), strict=True):
+            scalars[label] = variable.isel(dict(zip(own, index, strict=True)))
+    return xr.Dataset(scalars)
+
+
+def is_one_fit(tree: xr.DataTree) -> bool:
+    """Whether a tree holds one population fit, and not none or several along a dimension."""
+    posterior = tree.children.get("posterior")
+    return posterior is not None and "rate" in posterior and posterior["rate"].dims == DRAW_DIMS
+
+
+def text_of(node: Node | xr.DataArray, name: str) -> str:
+    """Read a variable that holds one text."""
+    return str(node[name].values.item())
+
+
 def stacked(trees: Sequence[xr.DataTree], coordinate: tuple) -> dict[str, xr.Dataset]:
-    """The trees' nodes along a new dimension. What a tree lacks holds NaN."""
-    dim, nodes = coordinate[0], {}
+    """Join the like-named nodes of some trees along a new dimension.
+
+    Parameters
+    ----------
+    trees
+        Trees of one level. What one of them lacks is filled with NaN, or with empty text.
+    coordinate
+        The new dimension, as xarray's `(name, values)` or `(name, values, attrs)`.
+
+    Returns
+    -------
+    dict
+        The joined nodes, by name.
+    """
+    dim = coordinate[0]
+    nodes = {}
     for name in dict.fromkeys(name for tree in trees for name in tree.children):
         own = [
             tree[name].to_dataset().load() if name in tree.children else xr.Dataset()
@@ -60,7 +134,6 @@ def stacked(trees: Sequence[xr.DataTree], coordinate: tuple) -> dict[str, xr.Dat
 
 
 def _blank(variable: xr.DataArray) -> xr.DataArray:
-    text = variable.dtype.kind in "OUT"
-    return variable.copy(
-        data=np.full(variable.shape, "" if text else np.nan, object if text else float)
-    )
+    if variable.dtype.kind in "OUT":
+        return variable.copy(data=np.full(variable.shape, "", object))
+    return variable.copy(data=np.full(variable.shape, np.nan))

@@ -1,4 +1,7 @@
-"""A fit's result as the files that popsummary and bilby open. Neither is needed to write them."""
+"""A fit's result as the files that popsummary and bilby open. Neither is needed to write them.
+
+Both formats hold only scalars, so an array parameter becomes a column for each element.
+"""
 
 import json
 from pathlib import Path
@@ -7,12 +10,25 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from experiments.labels import flat_values, text_of
+from experiments.labels import flat_values, split_arrays, text_of
 
 
 def write_popsummary(fit: xr.DataTree, path: Path, model_name: str, caveats: list[str]) -> None:
-    """The draws and `caveats`, and for the first draws the informed events and the predictions."""
-    posterior = fit["posterior"].to_dataset()
+    """Write a fit as a popsummary file.
+
+    Parameters
+    ----------
+    fit
+        The result of one fit. If it has a `predictive` node, the file also holds the informed
+        events, the predicted ones and the curves, for the first draws.
+    path
+        The HDF5 file, which is replaced.
+    model_name
+        What the file calls the population model.
+    caveats
+        Warnings for its readers, as sentences.
+    """
+    posterior = split_arrays(fit["posterior"])
     draws = flat_values(posterior)
     # Many cluster file systems refuse locks.
     with h5py.File(path, "w", locking=False) as file:
@@ -50,16 +66,31 @@ def _write_predictive(file: h5py.File, predictive: xr.Dataset) -> None:
         written.append(file.create_dataset(f"posterior/{key}", data=stacked[:, None]))
     for name, curve in predictive.items():
         if (column := str(curve.dims[-1])) not in ("event", "source"):
-            written.append(group := file.create_group(f"posterior/rates_on_grids/{name}"))
-            group["positions"], group["rates"] = predictive[column].values[None], curve.values
+            group = file.create_group(f"posterior/rates_on_grids/{name}")
+            group["positions"] = predictive[column].values[None]
+            group["rates"] = curve.values
+            written.append(group)
             group.attrs.update(parameters=[column], description=curve.long_name, units=curve.units)
     for item in written:
         item.attrs["hyperparameter_sample_idx_map"] = np.arange(predictive.sizes["draw"])
 
 
 def write_bilby_result(fit: xr.DataTree, path: Path, label: str, caveats: list[str]) -> None:
-    """The draws with ln L and its variance, the priors, ln Z and `caveats`, as bilby's JSON."""
-    draws, stats = (flat_values(fit[node]) for node in ("posterior", "sample_stats"))
+    """Write a fit as a bilby result: the draws with ln L and its variance, the priors and ln Z.
+
+    Parameters
+    ----------
+    fit
+        The result of one fit. Priors that bilby cannot express are left out.
+    path
+        The JSON file, which is replaced.
+    label
+        The result's label.
+    caveats
+        Warnings for its readers, as sentences, which go into `meta_data`.
+    """
+    draws = flat_values(split_arrays(fit["posterior"]))
+    stats = flat_values(fit["sample_stats"])
     diagnostics = fit["diagnostics"]
     free = [name for name, values in draws.items() if np.ptp(values)]
     columns = draws | {"log_likelihood": stats["ln_likelihood"], "variance": stats["variance"]}

@@ -26,16 +26,28 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
 _LABELS = ("name", "latex_label", "unit", "boundary", "label")
 
 
+#: A number, or a list of numbers, of names or of further lists.
+type Argument = float | tuple[Argument | str, ...]
+
+
 class Call(NamedTuple):
-    """A call such as `bilby.core.prior.Uniform(0, maximum=1)`, without its module and labels."""
+    """A call such as `bilby.core.prior.Uniform(0, maximum=1)`, without its module and labels.
+
+    Attributes
+    ----------
+    name
+        What is called.
+    arguments, named
+        Its arguments by position, and those by name.
+    """
 
     name: str
-    arguments: tuple[float, ...]
-    named: dict[str, float]
+    arguments: tuple[Argument, ...]
+    named: dict[str, Argument]
 
 
 def evaluate(text: str) -> float | Call:
-    """Read a number such as `np.pi / 4`, or a call whose arguments are such numbers.
+    """Read a number such as `np.pi / 4`, or a call whose arguments are such numbers or lists.
 
     Raises
     ------
@@ -57,9 +69,25 @@ def _call(node: ast.Call) -> Call:
     while arguments and _is_label(arguments[-1]):
         arguments.pop()
     named = {
-        str(each.arg): _number(each.value) for each in node.keywords if each.arg not in _LABELS
+        str(each.arg): _argument(each.value) for each in node.keywords if each.arg not in _LABELS
     }
-    return Call(ast.unparse(node.func).rpartition(".")[2], tuple(map(_number, arguments)), named)
+    return Call(ast.unparse(node.func).rpartition(".")[2], tuple(map(_argument, arguments)), named)
+
+
+def _argument(node: ast.expr) -> Argument:
+    if isinstance(node, ast.List | ast.Tuple):
+        return tuple(map(_item, node.elts))
+    return _number(node)
+
+
+def _item(node: ast.expr) -> Argument | str:
+    """Read an item of a list, which may also be a parameter's name, with or without quotes."""
+    match node:
+        case ast.Constant(value=str(name)):
+            return name
+        case ast.Name(id=name) if name not in _CONSTANTS:
+            return name
+    return _argument(node)
 
 
 def _is_label(node: ast.expr) -> bool:

@@ -26,9 +26,16 @@ _NEGLIGIBLE_SHARE = 2e-4
 
 
 class Line(NamedTuple):
-    """The `place` of a line, for messages, and what stands right of its equals sign.
+    """One line of a prior file.
 
-    `value` is that text as a number or a call, if it is either.
+    Attributes
+    ----------
+    place
+        The file, the line's number and its name, for messages.
+    text
+        What stands right of its equals sign.
+    value
+        That text as a number or a call, if it is either.
     """
 
     place: str
@@ -41,7 +48,13 @@ class Line(NamedTuple):
 
 
 def read_prior_file(path: Path) -> dict[str, Line]:
-    """The lines of a file, by the name that each sets."""
+    """Read the lines of a file, by the name that each sets.
+
+    Raises
+    ------
+    InputError
+        If a line is not `NAME = PRIOR`, or repeats a name.
+    """
     lines: dict[str, Line] = {}
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
@@ -50,7 +63,7 @@ def read_prior_file(path: Path) -> dict[str, Line]:
         if not equals or not name.isidentifier() or name in lines:
             raise InputError(f"{path}, line {number}: expected NAME = PRIOR, once for each name")
         value = None
-        # What cannot be read is reported with the priors, unless the command line replaces it.
+        # What cannot be read is reported with the priors, unless another entry replaces it.
         with suppress(ValueError):
             value = evaluate(text)
         lines[name] = Line(f"{path}, line {number}: {name}", text, value)
@@ -58,9 +71,16 @@ def read_prior_file(path: Path) -> dict[str, Line]:
 
 
 def priors_with_lines(
-    model: Model, entries: Mapping[str, object], lines: Mapping[str, Line]
+    model: Model, entries: Mapping[str, object], lines: Mapping[str, Line], key: str = "priors"
 ) -> Priors:
-    """The priors of a config, with the lines of a file in place of its entries.
+    """Parse priors, with the lines of a file in place of the entries of the same names.
+
+    Parameters
+    ----------
+    model, entries, key
+        As for `Priors.parse`.
+    lines
+        The lines of the file, from `read_prior_file`.
 
     Raises
     ------
@@ -83,7 +103,7 @@ def priors_with_lines(
         else:
             from_file[name] = line.value if isinstance(line.value, float) else line.text
     places = {name: lines[name].place for name in from_file}
-    priors = Priors.parse(model, {**entries, **from_file}, places=places)
+    priors = Priors.parse(model, {**entries, **from_file}, key, places)
     trial = priors.trial_points()
     for name, line in lines.items():
         if line.calls("Constraint"):
@@ -101,9 +121,10 @@ def _check_largest_spin(line: Line) -> None:
 def _arguments(line: Line, *names: str) -> list[float]:
     assert isinstance(line.value, Call)
     given = dict(zip(names, line.value.arguments, strict=False)) | line.value.named
-    if given.keys() != set(names) or len(line.value.arguments) + len(line.value.named) > len(names):
+    numbers = [value for name in names if isinstance(value := given.get(name), float)]
+    if not len(numbers) == len(line.value.arguments) + len(line.value.named) == len(names):
         raise InputError(f"{line.place} needs a {' and a '.join(names)}, and no other numbers")
-    return [given[name] for name in names]
+    return numbers
 
 
 def _check_constraint(model: Model, trial: Values, name: str, line: Line) -> None:

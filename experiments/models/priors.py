@@ -1,179 +1,252 @@
-"""Priors on a model's hyperparameters: ranges, fixed values and bilby's distributions."""
+"""The prior on a model's hyperparameters, as a JAX log density and as a map from the unit cube."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import isfinite
-from typing import Any
+from functools import lru_cache
+from math import isfinite, prod
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from experiments.errors import InputError
-from experiments.models.distributions import Distribution
+from experiments.models.components.base import Values
+from experiments.models.constraints import traced_allows
+from experiments.models.joint_priors import JointPrior
 from experiments.models.model import Model
+from experiments.models.prior_entries import EntryParser
+from experiments.models.prior_factors import End, FixedPrior, Points, PriorFactor
 
-End = float | str
-
+# With this many points, the share of a prior that meets the constraints is good to 0.4% if it is
+# a half. A component must allow `_FEWEST_ALLOWED` of them, or no sampler would find its region.
 _TRIAL_POINTS = 2**16
 _FEWEST_ALLOWED = 10
+# No batch of random points holds more numbers than this, which is 32 MB.
+_MOST_TRIAL_VALUES = 2**22
 # A posterior rails if it has twice the prior's share in the outermost twentieth of a range.
-_EDGE_WIDTH, _RAILING_SHARE = 0.05, 0.1
+_EDGE_WIDTH = 0.05
+_RAILING_SHARE = 2 * _EDGE_WIDTH
 
 
 @dataclass(frozen=True)
 class Priors:
-    """A range per hyperparameter, of zero width where it is fixed.
+    """A product of priors, cut to the region where the model's constraints hold.
 
-    The prior is uniform over the part of these ranges where the model is defined. An end may
-    name an earlier hyperparameter; the range is then uniform given that one.
+    Make one with `Priors.parse`.
+
+    Attributes
+    ----------
+    names
+        The hyperparameters, in the model's order.
+    factors
+        The priors on one or several of them. An end of a range may name a hyperparameter of an
+        earlier factor.
     """
 
-    ranges: tuple[tuple[str, End, End], ...]
-    #: The ranges that are not uniform.
-    shapes: tuple[tuple[str, Distribution], ...] = ()
+    names: tuple[str, ...]
+    factors: tuple[PriorFactor, ...]
 
     @classmethod
     def parse(
         cls,
         model: Model,
         entries: Mapping[str, object],
-        key: str = "model.priors",
+        key: str = "priors",
         places: Mapping[str, str] | None = None,
     ) -> "Priors":
-        """Check one entry per hyperparameter: `[low, high]`, a number, or a prior of bilby's.
+        """Check one entry for each hyperparameter, and make the prior.
 
-        A name that ends in * gives every hyperparameter that starts so and has no entry.
-        Messages call an entry `key.NAME`, unless `places` says where else it comes from.
+        Parameters
+        ----------
+        model
+            The model whose hyperparameters these are.
+        entries
+            By hyperparameter: a number, which fixes it; `[low, high]`; a prior of bilby's such as
+            "Gaussian(mu=0, sigma=1)"; or a joint prior such as "RandomWalk(step=0.5, sigma=3)".
+            For an array, the first three apply to each element, and an array of values fixes it.
+            A name that ends in * stands for each hyperparameter that starts so and has no entry.
+        key
+            Messages call an entry `key.NAME`.
+        places
+            What messages call the entries that come from elsewhere, such as a file.
+
+        Raises
+        ------
+        InputError
+            If an entry is missing, unknown or malformed, reaches where the model is not defined,
+            or leaves almost no point that meets a component's constraints.
         """
         places = places or {}
-        labels = {name: f"{key}.{name}" for name in (*entries, *model.parameters)} | dict(places)
-        wildcards = {name[:-1]: entry for name, entry in entries.items() if name.endswith("*")}
-        unknown = {
-            f"{start}*"
-            for start in wildcards
-            if not any(name.startswith(start) for name in model.parameters)
-        }
-        entries = {
-            name: entry
-            for start, entry in wildcards.items()
-            for name in model.parameters
-            if name.startswith(start)
-        } | {name: entry for name, entry in entries.items() if not name.endswith("*")}
-        unknown |= entries.keys() - model.parameters.keys()
-        if unknown:
-            raise InputError(
-                f"{labels[min(unknown)]} is not a parameter of this model, which has "
-                f"{', '.join(model.parameters)}"
-            )
-        if missing := [name for name in model.parameters if name not in entries]:
-            raise InputError(f"{key} needs an entry for {', '.join(missing)}")
-        ranges, shapes = [], []
-        extents: dict[str, tuple[float, float]] = {}
-        for name, parameter in model.parameters.items():
-            low: End
-            high: End
-            if isinstance(entry := entries[name], str) and "(" in entry:
-                shape = Distribution.parse(labels[name], entry)
-                low, high = extents[name] = shape.support
-                shapes += [(name, shape)] * (shape.kind not in ("Uniform", "DeltaFunction"))
-            else:
-                low, high, extents[name] = _parse_range(labels[name], entry, extents)
-            if extents[name][0] < parameter.low or extents[name][1] > parameter.high:
-                on_grid = parameter.units == "solMass" and parameter.high < np.inf
-                advice = ", or the grid under model.components" if on_grid else ""
-                raise InputError(
-                    f"{labels[name]} = {entries[name]} reaches outside [{parameter.low:g}, "
-                    f"{parameter.high:g}], where the model is defined; change it{advice}"
-                )
-            ranges.append((name, low, high))
-        priors = cls(tuple(ranges), tuple(shapes))
+        priors = cls(tuple(model.parameters), EntryParser(model, entries, key, places).factors())
         trial = priors.trial_points()
         for part in model.components:
-            if Model((part,)).allows(trial).mean() * _TRIAL_POINTS < _FEWEST_ALLOWED:
+            if part.parameters and Model((part,)).allows(trial).sum() < _FEWEST_ALLOWED:
                 problem = f"{key} leaves almost no point with {part.constraint}"
                 others = [f"see {places[name]}" for name in part.parameters if name in places]
                 raise InputError("; ".join([problem, *others]))
         return priors
 
-    def trial_points(self) -> dict[str, np.ndarray]:
-        """Many points of the ranges, always the same, whether or not the model is defined there."""
-        return self.points(np.random.default_rng(0).random((_TRIAL_POINTS, self.dimensions)))
-
     @property
     def dimensions(self) -> int:
-        """The number of free hyperparameters."""
-        return sum(low != high for _, low, high in self.ranges)
+        """The number of coordinates of the unit cube, which is that of free scalars."""
+        return sum(factor.dimensions for factor in self.factors)
 
-    def as_text(self) -> str:
-        """The lines of a bilby `.prior` file. What that cannot express is a comment."""
-        shapes, lines = dict(self.shapes), []
-        for name, low, high in self.ranges:
-            plain = low if low == high else f"Uniform(minimum={low}, maximum={high})"
-            depends = isinstance(low, str) or isinstance(high, str)
-            lines.append("# " * depends + f"{name} = {shapes.get(name, plain)}")
-        return "\n".join(lines)
+    @property
+    def free(self) -> tuple[str, ...]:
+        """The hyperparameters that are not fixed."""
+        free = {name for factor in self.factors if factor.dimensions for name in factor.names}
+        return tuple(name for name in self.names if name in free)
+
+    @property
+    def ranges(self) -> tuple[tuple[str, End, End], ...]:
+        """Each hyperparameter's name and its lower and upper end, which may name another."""
+        ends = {name: factor.ends for factor in self.factors for name in factor.names}
+        return tuple((name, *ends[name]) for name in self.names)
 
     def points(self, unit: np.ndarray) -> dict[str, np.ndarray]:
-        """Every hyperparameter, from rows of the unit cube over the free ones."""
-        free, shapes = iter(unit.T), dict(self.shapes)
+        """Map rows of the unit cube to points. Uniform rows give the prior without constraints.
+
+        Parameters
+        ----------
+        unit
+            Shaped (point, `dimensions`).
+
+        Returns
+        -------
+        dict
+            For every hyperparameter, fixed ones too, its values with the points on the first axis.
+        """
         points: dict[str, np.ndarray] = {}
-        for name, *ends in self.ranges:
-            low, high = (points[end] if isinstance(end, str) else end for end in ends)
-            share = next(free) if ends[0] != ends[1] else np.zeros(len(unit))
-            points[name] = (
-                shapes[name].values(share) if name in shapes else low + (high - low) * share
-            )
-        return points
+        for factor, coordinates in self._coordinates(unit):
+            values = factor.from_unit(coordinates, points)
+            start = 0
+            for name, shape in zip(factor.names, factor.shapes, strict=True):
+                points[name] = values[:, start : start + prod(shape)].reshape(len(unit), *shape)
+                start += prod(shape)
+        return {name: points[name] for name in self.names}
 
-    def unit(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The inverse of `points`."""
-        columns = []
-        for name, *ends in self.ranges:
-            low, high = (points[end] if isinstance(end, str) else end for end in ends)
-            if shape := dict(self.shapes).get(name):
-                columns.append(shape.unit(points[name]))
-            elif ends[0] != ends[1]:
-                columns.append((points[name] - low) / (high - low))
-        return np.column_stack(columns)
+    def unit(self, points: Points) -> np.ndarray:
+        """Map points to rows of the unit cube. This inverts `points`."""
+        blocks = []
+        for factor in self.factors:
+            flat = [points[name].reshape(len(points[name]), -1) for name in factor.names]
+            blocks.append(factor.to_unit(np.hstack(flat), points))
+        return np.hstack(blocks)
 
-    def railing(self, model: Model, unit: np.ndarray) -> str:
-        """The ends at which equal-weight draws pile up, but for the model's own limits."""
-        free, ends = [entry for entry in self.ranges if entry[1] != entry[2]], []
-        for (name, low, high), shares in zip(free, unit.T, strict=True):
-            parameter = model.parameters[name]
-            for side, end, limit, gaps in (
-                ("lower", low, parameter.low, shares),
-                ("upper", high, parameter.high, 1 - shares),
-            ):
-                chosen = end != limit and not isinstance(end, str) and isfinite(end)
-                if chosen and np.mean(gaps < _EDGE_WIDTH) > _RAILING_SHARE:
-                    ends.append(f"{name} ({side})")
-        return ", ".join(ends)
+    def _coordinates(self, unit: np.ndarray) -> Iterator[tuple[PriorFactor, np.ndarray]]:
+        """Give each factor with its own columns of the unit cube."""
+        start = 0
+        for factor in self.factors:
+            yield factor, unit[:, start : start + factor.dimensions]
+            start += factor.dimensions
+
+    def with_fixed(self, point: Values) -> dict[str, jax.Array]:
+        """Complete one point of the `free` hyperparameters with the values of the fixed ones.
+
+        Raises
+        ------
+        InputError
+            If the point lacks a free hyperparameter, or holds one in the wrong shape.
+        """
+        full: dict[str, jax.Array] = {}
+        for factor in self.factors:
+            for name, shape in zip(factor.names, factor.shapes, strict=True):
+                if isinstance(factor, FixedPrior):
+                    value = full[factor.value] if isinstance(factor.value, str) else factor.value
+                    full[name] = jnp.resize(jnp.asarray(value, float), shape)
+                elif name in point and np.shape(point[name]) == shape:
+                    full[name] = jnp.asarray(point[name], float)
+                else:
+                    raise InputError(f"the point needs a value of {name}, of the shape {shape}")
+        return {name: full[name] for name in self.names}
+
+    def log_prob(self, model: Model, point: Values) -> jax.Array:
+        """Compute the log density of the free hyperparameters at one point, in JAX.
+
+        Parameters
+        ----------
+        model
+            The model, whose constraints cut the prior.
+        point
+            A value of each of the `free` hyperparameters. Those of fixed ones are not read.
+
+        Returns
+        -------
+        jax.Array
+            A scalar, which is -inf outside the prior. The density is normalised over the region
+            where the constraints hold. That region's share is counted on the `trial_points`, so
+            the constant is off by a few thousandths if they remove half of the prior.
+        """
+        point = self.with_fixed(point)
+        total = jnp.asarray(-_ln_allowed_share(self, model))
+        for factor in self.factors:
+            values = jnp.concatenate([point[name].ravel() for name in factor.names])
+            total += factor.log_prob(values, point)
+        return jnp.where(traced_allows(model, point), total, -jnp.inf)
 
     def draw(self, model: Model, rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
-        """Independent points. The first ones do not depend on `size`."""
+        """Draw independent points that meet the model's constraints.
+
+        The first ones do not depend on `size`.
+        """
         unit = np.empty((0, self.dimensions))
         while len(unit) < size:
-            trial = rng.random((_TRIAL_POINTS, self.dimensions))
+            trial = rng.random((self.affordable(_TRIAL_POINTS), self.dimensions))
             unit = np.vstack([unit, trial[model.allows(self.points(trial))]])
         return self.points(unit[:size])
 
+    def trial_points(self) -> dict[str, np.ndarray]:
+        """Give many random points, always the same, whether or not they meet the constraints."""
+        shape = self.affordable(_TRIAL_POINTS), self.dimensions
+        return self.points(np.random.default_rng(0).random(shape))
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and isfinite(value)
+    def affordable(self, count: int) -> int:
+        """Lower a number of points, if need be, so that those of large arrays fit in memory."""
+        scalars = max(sum(factor.size for factor in self.factors), 1)
+        return min(count, max(_MOST_TRIAL_VALUES // scalars, _FEWEST_ALLOWED))
+
+    def railing(self, model: Model, unit: np.ndarray) -> str:
+        """Name the ends of the prior at which a posterior piles up.
+
+        Parameters
+        ----------
+        model
+            The model. Its own limits, such as a fraction's 0 and 1, do not count as ends.
+        unit
+            Equal-weight posterior draws, as rows of the unit cube.
+
+        Returns
+        -------
+        str
+            Such as "alpha (lower), mmax (upper)". An array is named if any element rails.
+        """
+        railing = []
+        for factor, shares in self._coordinates(unit):
+            # A joint prior has no ends that the user chose.
+            if isinstance(factor, FixedPrior | JointPrior):
+                continue
+            (name,) = factor.names
+            parameter = model.parameters[name]
+            for side, end, limit, gaps in (
+                ("lower", factor.ends[0], parameter.low, shares),
+                ("upper", factor.ends[1], parameter.high, 1 - shares),
+            ):
+                chosen = end != limit and not isinstance(end, str) and isfinite(end)
+                if chosen and np.mean(gaps < _EDGE_WIDTH, axis=0).max() > _RAILING_SHARE:
+                    railing.append(f"{name} ({side})")
+        return ", ".join(railing)
+
+    def as_text(self) -> str:
+        """Write the lines of a bilby `.prior` file. What that cannot express is a comment."""
+        lines = []
+        for factor in self.factors:
+            line = f"{factor.names[0]} = {factor}"
+            lines.append(line if factor.is_bilbys else f"# {line}")
+        return "\n".join(lines)
 
 
-def _parse_range(
-    key: str, entry: object, earlier: Mapping[str, tuple[float, float]]
-) -> tuple[End, End, tuple[float, float]]:
-    """The ends of a range, and the least and greatest value that it can give."""
-    pair: Any = entry if isinstance(entry, list | tuple) else [entry, entry]
-    if len(pair) == 2 and all(_is_number(end) or str(end) in earlier for end in pair):
-        low, high = (end if isinstance(end, str) else float(end) for end in pair)
-        lows, highs = (earlier[end] if isinstance(end, str) else (end, end) for end in (low, high))
-        if low == high or lows[1] <= highs[0]:
-            return low, high, (lows[0], highs[1])
-    raise InputError(
-        f"{key} is {entry!r}, but must be a finite number, which fixes it, a prior of "
-        "bilby's, or a range [low, high]. An end may name an earlier parameter, if low then "
-        "never exceeds high"
-    )
+@lru_cache(maxsize=16)
+def _ln_allowed_share(priors: Priors, model: Model) -> float:
+    # The points are constants, even while JAX traces the caller.
+    with jax.ensure_compile_time_eval():
+        return float(np.log(model.allows(priors.trial_points()).mean()))

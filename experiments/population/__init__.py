@@ -13,6 +13,11 @@ from experiments.models.components import (
 from experiments.models.model import Model
 from experiments.models.priors import Priors
 from experiments.population.cuts import EffectiveSamplesCut, VarianceCut
+from experiments.population.differentiable import (
+    likelihood_data,
+    ln_likelihood,
+    ln_likelihood_and_variance,
+)
 from experiments.population.estimate import combine
 from experiments.population.fit import fit_population
 from experiments.population.likelihood import Likelihood
@@ -35,4 +40,7 @@ __all__ = [
     "VarianceCut",
     "combine",
     "fit_population",
+    "likelihood_data",
+    "ln_likelihood",
+    "ln_likelihood_and_variance",
 ]

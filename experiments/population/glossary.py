@@ -1,6 +1,10 @@
 """What the variables of a fit's result mean."""
 
-from experiments.labels import Glossary
+import numpy as np
+import xarray as xr
+
+from experiments.labels import Glossary, labelled
+from experiments.models.components.base import Values
 from experiments.models.model import Model
 
 GLOSSARY: Glossary = {
@@ -44,5 +48,32 @@ GLOSSARY: Glossary = {
 
 
 def fit_glossary(model: Model) -> Glossary:
-    """The long names and units of a model's parameters, their statistics and diagnostics."""
+    """Give the long names and units of a model's parameters, their statistics and diagnostics."""
     return {**GLOSSARY, **{name: (p.long_name, p.units) for name, p in model.parameters.items()}}
+
+
+def labelled_points(model: Model, values: Values, dims: tuple[str, ...] = ()) -> xr.Dataset:
+    """Label one or many points of a model, and any statistics of them that the glossary has.
+
+    Parameters
+    ----------
+    model
+        The model whose hyperparameters are among the values.
+    values
+        By name, an array over `dims` and then over an array parameter's own axes.
+    dims
+        The dimensions over which the points lie. There are none for a single point.
+
+    Returns
+    -------
+    xarray.Dataset
+        An array parameter is one variable, with its own named dimensions last. Every dimension
+        has its indices as its coordinate.
+    """
+    parameters = model.parameters
+    variables = {}
+    for name, array in values.items():
+        own_dims = parameters[name].dims if name in parameters else ()
+        variables[name] = (*dims, *own_dims), np.asarray(array)
+    node = labelled(fit_glossary(model), variables)
+    return node.assign_coords({dim: np.arange(size) for dim, size in node.sizes.items()})

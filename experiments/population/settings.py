@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 
 from experiments.errors import InputError, require_at_least, require_at_most
+from experiments.labels import DRAW_DIMS
 from experiments.models.model import Model
 from experiments.models.priors import Priors
 from experiments.population.cuts import Cut, VarianceCut
@@ -48,6 +49,7 @@ class SamplingSettings:
         require_at_least(type(self), self, seed=0)
         # This raises if the model has no redshift component, or several cosmologies.
         _ = self.model.cosmology
+        _check_names(self.model)
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,21 @@ class FitSettings(SamplingSettings):
         """The settings without those that only the summary reads."""
         names = [each.name for each in fields(SamplingSettings)]
         return SamplingSettings(**{name: getattr(self, name) for name in names})
+
+
+def _check_names(model: Model) -> None:
+    """Check, before any sampling, that the posterior can be stored under the model's names."""
+    # Some studies stack fits along the last two.
+    reserved = {"rate", *DRAW_DIMS, "catalog", "realization"}
+    lengths: dict[str, int] = {}
+    for name, parameter in model.parameters.items():
+        if name in reserved:
+            raise InputError(f"a parameter cannot be named {name}, which a fit's result uses")
+        for dim, length in zip(parameter.dims, parameter.shape, strict=True):
+            if dim in reserved or dim in model.parameters:
+                raise InputError(f"{name} has an axis named {dim}, which a fit's result uses")
+            if lengths.setdefault(dim, length) != length:
+                raise InputError(
+                    f"{name} has {length} elements along {dim}, but another parameter has "
+                    f"{lengths[dim]}; give their axes different names"
+                )

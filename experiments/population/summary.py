@@ -8,13 +8,13 @@ import numpy as np
 import xarray as xr
 
 from experiments.catalogs.events import RECORDS
-from experiments.labels import flat_values, labelled
+from experiments.labels import DRAW_DIMS, flat_values, labelled
 from experiments.models.components.base import Values
 from experiments.models.description import describe_components
 from experiments.models.model import Model
 from experiments.population.curves import curve_draws, curve_node, labelled_curves
 from experiments.population.diagnostics import diagnose
-from experiments.population.glossary import fit_glossary
+from experiments.population.glossary import fit_glossary, labelled_points
 from experiments.population.likelihood import Likelihood
 from experiments.population.posterior import as_posterior
 from experiments.population.predictive import DRAWS, predictive_node
@@ -129,6 +129,5 @@ def _catalog_hash(events: xr.Dataset) -> str:
 
 def _one_chain(model: Model, draws: Values) -> xr.Dataset:
     """Lay out draws as ArviZ expects them, with their long names and units."""
-    count = len(next(iter(draws.values())))
-    chains = {name: (("chain", "draw"), values[None]) for name, values in draws.items()}
-    return labelled(fit_glossary(model), chains, chain=[0], draw=np.arange(count))
+    chain = {name: values[None] for name, values in draws.items()}
+    return labelled_points(model, chain, DRAW_DIMS)

@@ -26,7 +26,7 @@ def check_support(likelihood: Likelihood, priors: Priors, events: xr.Dataset) ->
     rng = np.random.default_rng(0)
     unexplained = np.ones(events.sizes["event"], bool)
     injections_supported = False
-    shape = _CANDIDATES, priors.dimensions
+    shape = priors.affordable(_CANDIDATES), priors.dimensions
     for _ in range(_ROUNDS):
         # The support is widest at the ends of the ranges, so half of the values lie there.
         unit = rng.uniform(-0.5, 1.5, shape).clip(0, 1)

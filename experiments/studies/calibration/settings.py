@@ -5,6 +5,12 @@ from dataclasses import dataclass
 
 @dataclass
 class CalibrationConfig:
-    """`study=calibration`."""
+    """The settings of `study=calibration`.
+
+    Attributes
+    ----------
+    catalogs
+        The number of populations to draw from the prior, simulate and fit.
+    """
 
     catalogs: int = 100

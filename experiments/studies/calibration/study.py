@@ -10,6 +10,7 @@ from experiments.config import Config
 from experiments.errors import InputError, require_at_least, require_at_most
 from experiments.population import FitSettings
 from experiments.population.recovery import calibration_tree
+from experiments.reports.tables import text_table
 from experiments.seeding import stream
 from experiments.studies.common.costs import copying_cost
 from experiments.studies.common.fit_settings import fit_settings
@@ -60,13 +61,16 @@ def plan(config: Config) -> CalibrationPlan:
         raise InputError("study=calibration needs a catalog.size")
     require_at_least("calibration", config.calibration, catalogs=2)
     require_at_most("calibration", config.calibration, catalogs=10_000)
-    settings, shared = fit_settings(config), SimulationPlan.of(config)
+    settings = fit_settings(config)
+    shared = SimulationPlan.of(config)
     if not settings.priors.dimensions:
         raise InputError("model.priors fixes every parameter, so there is nothing to calibrate")
-    count, seed, simulations = config.calibration.catalogs, config.catalog.seed, []
+    count = config.calibration.catalogs
+    seed = config.catalog.seed
+    simulations = []
     points = settings.priors.draw(settings.model, stream(seed, "calibration"), count)
     for index in range(count):
-        point = {name: float(values[index]) for name, values in points.items()}
+        point = {name: values[index].tolist() for name, values in points.items()}
         population = replace(shared.observed.population, point=point)
         own_seed = int(stream(seed, "calibration catalog", index).integers(2**53))
         observed = replace(shared.observed, population=population, seed=own_seed)
@@ -75,21 +79,22 @@ def plan(config: Config) -> CalibrationPlan:
 
 
 async def run(plan: CalibrationPlan, runner: Runner) -> Task:
-    """One injection campaign serves every catalog."""
-    injections, fits = await plan.simulations[0].injections(runner), []
+    """Simulate and fit each catalog, with one injection campaign for all, and test the ranks."""
+    injections = await plan.simulations[0].injections(runner)
+    fits = []
     catalogs = await asyncio.gather(*(each.events(runner) for each in plan.simulations))
     for simulation, events in zip(plan.simulations, catalogs, strict=True):
         observed = simulation.observed
         seed = int(stream(plan.settings.seed, "calibration fit", observed.seed).integers(2**53))
         summary = FitSummary(replace(plan.settings, seed=seed), observed.population.point)
         fits.append(fit_task(summary, events, injections))
-    free = tuple(name for name, low, high in plan.settings.priors.ranges if low != high)
+    free = plan.settings.priors.free
     shared = plan.simulations[0].config
     return CALIBRATION(CalibrationSummary(free, shared.pe.kind, shared.catalog.size), fits=fits)
 
 
 def headline(scalars: dict[str, Any]) -> str:
-    """The verdict."""
+    """State the verdict of the P-P test."""
     one = {name.removeprefix("summary/"): value for name, value in scalars.items()}
     text = (
         f"the P-P test of {one['catalogs']} catalogs of {one['events_per_catalog']} events with "
@@ -99,15 +104,16 @@ def headline(scalars: dict[str, Any]) -> str:
     )
     if one["cut_catalogs"]:
         text += f". The cut excludes the truth in {one['cut_catalogs']}; narrow the priors"
-    return (
-        f"NOT CONVERGED: {one['unconverged']} of the fits; {text}" if one["unconverged"] else text
-    )
+    if one["unconverged"]:
+        return f"NOT CONVERGED: {one['unconverged']} of the fits; {text}"
+    return text
 
 
 def table(tree: xr.DataTree) -> str:
-    """Each parameter's p-value."""
+    """List each parameter's p-value."""
     values = tree["summary"].to_dataset()["p_value"]
     pairs = zip(values["parameter"].values, values.values, strict=True)
-    lines = [f"{'':12}{'p':>8}", *(f"{name:12}{value:8.3f}" for name, value in pairs)]
+    rows = [{"": str(name), "p": f"{value:.3f}"} for name, value in pairs]
     largest = float(tree["truth"]["variance"].max())
-    return "\n".join([*lines, f"The variance of ln L at the truth is at most {largest:.2g}."])
+    note = f"The variance of ln L at the truth is at most {largest:.2g}."
+    return f"{text_table(rows, left=[''])}\n{note}"

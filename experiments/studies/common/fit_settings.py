@@ -7,13 +7,14 @@ from typing import Any
 
 from experiments.config import Config
 from experiments.errors import InputError, import_optional, name_settings
-from experiments.population import FitSettings
+from experiments.population import FitSettings, Model
 from experiments.population.cuts import CUTS, VarianceCut
 from experiments.sampling import SAMPLERS
 from experiments.studies.common.models import build_model, build_priors
 
 name_settings(FitSettings, draws="sampler.draws", seed="seed")
 name_settings(VarianceCut, "cut")
+name_settings(Model, components="model.components")
 
 _NEEDED_LIBRARIES = {
     "bilby": ("bilby", "dynesty"),

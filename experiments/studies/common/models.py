@@ -42,14 +42,14 @@ def build_priors(model: Model, config: ModelConfig) -> Priors:
     given_priors = [key.split(".")[1] for key in config.given if key.startswith("priors.")]
     entries = without_leftovers("priors", config.priors, [*used, *given_priors])
     if not config.prior_file:
-        return Priors.parse(model, entries)
+        return Priors.parse(model, entries, key="model.priors")
     lines = read_prior_file(input_file("model.prior_file", config.prior_file).path)
     for given in given_priors:
         # A null takes out a line that the model has no use for, but leaves no parameter bare.
         if given in entries or not _matching(given, model.parameters):
             for name in _matching(given, lines):
                 del lines[name]
-    return priors_with_lines(model, entries, lines)
+    return priors_with_lines(model, entries, lines, key="model.priors")
 
 
 def _matching(entry: str, names: Iterable[str]) -> list[str]:

@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 
 from experiments.config import Config
+from experiments.labels import element_labels
 from experiments.population import FitSettings
 from experiments.population.evidence import looser_settings
+from experiments.reports.tables import text_table
 from experiments.studies.common.fit_settings import fit_settings
 from experiments.studies.common.mocks.plan import SimulationPlan
 from experiments.studies.common.mocks.sizes import passing_data
@@ -17,10 +19,24 @@ from experiments.studies.fit.tasks import FIT, FitSummary, fit_task
 from experiments.studies.pe import study as pe
 from orchestrator import Runner, Task
 
+_QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
+# The table shows no more of one array than fills a screen.
+_MOST_ELEMENTS = 30
+
 
 @dataclass(frozen=True)
 class FitPlan:
-    """A fit's settings, where its data come from, and whether ln Z is checked by a looser cut."""
+    """One fit, as its config describes it.
+
+    Attributes
+    ----------
+    settings
+        The model, priors, cut, sampler and number of draws.
+    data
+        Where the events and the injections come from.
+    check_looser
+        Whether ln Z is also found under a looser cut.
+    """
 
     settings: FitSettings
     data: DataPlan
@@ -34,14 +50,14 @@ def plan(config: Config) -> FitPlan:
 
 
 async def fitted_data(plan: FitPlan, runner: Runner) -> tuple[Task, Task]:
-    """The tasks of the events and of the injections. A simulation's truth passes the cut."""
+    """Give the tasks of the events and of the injections. A simulation's truth passes the cut."""
     if isinstance(source := plan.data.source, SimulationPlan):
         return await passing_data(source, plan.settings.cut, runner)
     return await plan.data.tasks(runner)
 
 
 async def run(plan: FitPlan, runner: Runner) -> Task:
-    """The fit, on the tasks that supply its data."""
+    """Give the task of the fit's result, on the tasks that sample it and supply its data."""
     events, injections = await fitted_data(plan, runner)
     summary = FitSummary(plan.settings)
     if not plan.check_looser:
@@ -51,7 +67,7 @@ async def run(plan: FitPlan, runner: Runner) -> Task:
 
 
 def headline(scalars: dict[str, Any]) -> str:
-    """What was fitted, the evidence and the sampler's verdict."""
+    """State what was fitted, the evidence and the sampler's verdict."""
     fit = {name.removeprefix("diagnostics/"): value for name, value in scalars.items()}
     if "summary/pe_method" in scalars:
         fitted = pe.headline(scalars)
@@ -73,9 +89,15 @@ def headline(scalars: dict[str, Any]) -> str:
 
 
 def table(tree: xr.DataTree) -> str:
-    """Each hyperparameter's median and 90% interval."""
-    lines = [f"{'':12}{'5%':>10}{'median':>10}{'95%':>10}"]
-    for name, draws in sorted(tree["posterior"].data_vars.items()):
-        cells = "".join(f"{value:10.3g}" for value in np.quantile(draws, [0.05, 0.5, 0.95]))
-        lines.append(f"{name:12}{cells}  {draws.attrs['long_name']}")
-    return "\n".join(lines)
+    """List each hyperparameter's median and 90% interval, and those of an array's elements."""
+    rows = []
+    for name, variable in sorted(tree["posterior"].data_vars.items()):
+        labels = element_labels(str(name), variable.shape[2:])
+        draws = variable.values.reshape(-1, len(labels))[:, :_MOST_ELEMENTS]
+        quantiles = np.quantile(draws, list(_QUANTILES.values()), axis=0)
+        for label, values in zip(labels, quantiles.T, strict=False):
+            cells = {key: f"{value:.3g}" for key, value in zip(_QUANTILES, values, strict=True)}
+            rows.append({"parameter": label, **cells, "meaning": variable.attrs["long_name"]})
+        if (more := len(labels) - _MOST_ELEMENTS) > 0:
+            rows.append({"parameter": f"{name}[...]", "meaning": f"{more} more elements"})
+    return text_table(rows, left=["parameter", "meaning"])

@@ -102,4 +102,4 @@ def test_a_cut_that_nothing_passes_is_explained(small_catalog):
 )
 def test_bad_priors(change, message):
     with pytest.raises(InputError, match=message):
-        Priors.parse(MODEL, RANGES | change)
+        Priors.parse(MODEL, RANGES | change, key="model.priors")
