@@ -4,34 +4,63 @@ from dataclasses import dataclass
 
 from omegaconf import II
 
+from experiments import sampler_defaults as defaults
 from experiments.config.choice import Choice
 
 
 @dataclass
 class SamplerConfig(Choice):
-    """Settings of all samplers; each reads its own."""
+    """The group `sampler`. Each sampler reads the keys that are fields of its class.
+
+    Attributes
+    ----------
+    draws
+        The number of equal-weight draws that a fit stores.
+    effective_samples, repeats, max_calls
+        See `experiments.sampling.AdaptiveSampler`.
+    live_points, accepted_steps, dlogz, stock
+        See `experiments.sampling.DynestySampler`.
+    checkpoint_seconds
+        The time between checkpoints.
+    """
 
     draws: int = II(".effective_samples")
-    effective_samples: int = 5000
-    repeats: int = 2
-    max_calls: int = 2_000_000
-    live_points: int = 500
-    accepted_steps: int = 20
-    dlogz: float = 0.1
-    checkpoint_seconds: float = 300.0
+    effective_samples: int = defaults.EFFECTIVE_SAMPLES
+    repeats: int = defaults.REPEATS
+    max_calls: int = defaults.MAX_CALLS
+    live_points: int = defaults.LIVE_POINTS
+    accepted_steps: int | None = None
+    dlogz: float = defaults.DLOGZ
+    stock: bool = defaults.STOCK
+    checkpoint_seconds: float = defaults.CHECKPOINT_SECONDS
 
 
 @dataclass
 class PeConfig(Choice):
-    """Parameter estimation of mock events. Without `samples`, a fit makes what its truth needs."""
+    """The group `pe`. Each method reads the keys that are fields of its class.
+
+    Attributes
+    ----------
+    samples
+        The number of samples of each event. If unset, a fit makes as many as its truth needs.
+    waveform
+        The approximant of the analysis. If unset, it is that of the simulation.
+    effective_samples, max_calls
+        See `experiments.pe.fast.FastPe`.
+    live_points, accepted_steps, walk, epsilon, dlogz, stock
+        See `experiments.pe.bilby_adapter.BilbyPe`.
+    checkpoint_seconds
+        The time between checkpoints.
+    """
 
     samples: int | None = None
     waveform: str | None = None
     effective_samples: int | None = II(".samples")
-    max_calls: int = 2_000_000
-    live_points: int = 4000
-    accepted_steps: int = 60
-    walk: str = "bilby"
-    epsilon: float = 0.025
-    dlogz: float = 0.1
-    checkpoint_seconds: float = 300.0
+    max_calls: int = defaults.MAX_CALLS
+    live_points: int = defaults.EVENT_LIVE_POINTS
+    accepted_steps: int = defaults.BILBY_ACCEPTED_STEPS
+    walk: str = defaults.EVENT_WALK
+    epsilon: float = defaults.BINNING_EPSILON
+    dlogz: float = defaults.DLOGZ
+    stock: bool = defaults.STOCK
+    checkpoint_seconds: float = defaults.CHECKPOINT_SECONDS

@@ -24,12 +24,25 @@ METHODS: dict[str, type[Method]] = {method.kind: method for method in (FastPe, B
 _CHECKED_SAMPLES = 64
 # The root-mean-square error in ln L that the frequency nodes may leave.
 _TOLERANCE = 0.1
-_MOST_REFINEMENTS, _MOST_WIDENINGS = 4, 6
+_MOST_REFINEMENTS = 4
+_MOST_WIDENINGS = 6
 
 
 @dataclass(frozen=True)
 class CheckedPosterior:
-    """A posterior that has passed, and what that took."""
+    """A posterior that has passed its checks, and what that took.
+
+    Attributes
+    ----------
+    posterior, priors
+        The samples, and the priors in the end.
+    likelihood_error
+        The root-mean-square error of the sampler's ln L.
+    widenings
+        How often the priors were widened.
+    seconds
+        The CPU time.
+    """
 
     posterior: EventPosterior
     priors: EventPriors
@@ -78,13 +91,37 @@ def analyse(
     checkpoint: Checkpointer | None = None,
     widen: bool = True,
 ) -> CheckedPosterior:
-    """Sample, refining the frequency nodes and widening the priors for as long as either is due.
+    """Sample an event, with finer frequency nodes and wider priors for as long as either is due.
 
-    `seed` is the study's seed and the event's identity.
+    Parameters
+    ----------
+    event, priors
+        The strain, and the first priors of its source.
+    method
+        The sampler.
+    seed
+        The study's seed, and the event's identity.
+    checkpoint
+        Where to save the state, and where to resume from.
+    widen
+        Whether to move out an end of the prior against which the posterior rails.
+
+    Returns
+    -------
+    CheckedPosterior
+        The posterior, which has converged.
+
+    Raises
+    ------
+    EventFailedError
+        If a check still fails after every remedy.
     """
-    started, attempt = time.process_time(), _Attempt.first(priors, checkpoint)
+    started = time.process_time()
+    attempt = _Attempt.first(priors, checkpoint)
     while True:
-        priors, refinement, widenings = attempt.priors, attempt.refinement, attempt.widenings
+        priors = attempt.priors
+        refinement = attempt.refinement
+        widenings = attempt.widenings
         rng = stream(seed[0], "pe", seed[1], refinement, widenings)
         posterior = method.sample(event, priors, refinement, rng, attempt)
         error = likelihood_error(event, posterior, rng)
@@ -100,7 +137,8 @@ def analyse(
                     f"the posterior rails against the prior on {ends[0][0]}, even at "
                     f"{getattr(priors, ends[0][0])[ends[0][1]]:.4g}"
                 )
-            priors, widenings = priors.widened(ends), widenings + 1
+            priors = priors.widened(ends)
+            widenings += 1
         elif posterior.problems:
             raise EventFailedError(f"not converged: {'; '.join(posterior.problems)}")
         else:
@@ -113,7 +151,20 @@ def analyse(
 def likelihood_error(
     event: EventData, posterior: EventPosterior, rng: np.random.Generator
 ) -> float:
-    """How far the sampler's ln L is from the exact one, over some of its samples."""
+    """Measure how far the sampler's ln L is from that on every frequency of the segment.
+
+    Parameters
+    ----------
+    event, posterior
+        The strain, and its samples with their `ln_likelihood`.
+    rng
+        It chooses the 64 samples that are compared.
+
+    Returns
+    -------
+    float
+        The root-mean-square difference.
+    """
     with np.errstate(divide="ignore"):
         rows = resample(rng, np.log(posterior.weights), _CHECKED_SAMPLES)
     checked = rows_of(posterior.samples, rows)

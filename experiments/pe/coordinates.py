@@ -18,19 +18,33 @@ _TINY = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """The effective spin is a coordinate, and a light event's chirp mass is sheared.
+    """Coordinates in which one is the effective spin, and a light event's chirp mass is sheared.
 
-    The shear moves it, round its range, to where the inspiral's phase stays the reference's.
-    `pulls` say by how much for the change in each post-Newtonian term.
+    The shear moves the chirp mass, cyclically within its range, to where the inspiral's phase stays
+    that of the reference.
+
+    Attributes
+    ----------
+    priors
+        The event's priors.
+    reference
+        Parameters near the signal's, as one sample.
+    projections
+        How far the chirp mass must move for a change in each post-Newtonian term of the phase. It
+        is None for a heavy event.
     """
 
     priors: EventPriors
     reference: Samples
-    pulls: np.ndarray | None
+    projections: np.ndarray | None
 
     @classmethod
     def of(cls, event: EventData, priors: EventPriors) -> Coordinates:
-        """Project the higher orders of the phase on the leading one, beside a time and a phase."""
+        """Make the coordinates for an event and its priors.
+
+        The higher orders of the phase are projected on the leading one by least squares, weighted
+        by the signal's power, with a free time and phase.
+        """
         reference, chirp = event.near_reference(), event.reference["chirp_mass"]
         if chirp > _HEAVIEST_SHEARED:
             return cls(priors, reference, None)
@@ -42,7 +56,15 @@ class Coordinates:
         return cls(priors, reference, np.linalg.lstsq(columns[:, :3], columns[:, 3:])[0][0])
 
     def intrinsic(self, unit: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The parameters, and the ln of the prior's density on the cube."""
+        """Map rows of the unit cube to the intrinsic parameters.
+
+        Returns
+        -------
+        samples
+            dict: The nine parameters.
+        ln_density
+            numpy.ndarray: The log density of the prior on the cube, which is not uniform.
+        """
         chirp, ratio, effective, split, *rest = unit.clip(_TINY, 1 - _TINY).T
         q = self.priors.mass_ratio[0] + np.ptp(self.priors.mass_ratio) * ratio
         total = (2 * effective - 1) * (1 + q)
@@ -59,8 +81,8 @@ class Coordinates:
             samples[f"cos_tilt_{index}"] = np.copysign(least / magnitude, along).clip(-1, 1)
             density *= -np.log(least) / 2
         lightest, heaviest = self.priors.chirp_mass
-        if self.pulls is not None:
-            change = self.pulls @ (_higher_orders(samples) - _higher_orders(self.reference))
+        if self.projections is not None:
+            change = self.projections @ (_higher_orders(samples) - _higher_orders(self.reference))
             ridge = self.reference["chirp_mass"] * np.exp(0.6 * change)
             chirp = (chirp - 0.5 + (ridge - lightest) / (heaviest - lightest)) % 1
         return samples | {
@@ -86,5 +108,5 @@ def _higher_orders(samples: Samples) -> np.ndarray:
         - 50 * ((first + q * second) / (1 + q)) ** 2,
     )
     # The orbital speed is that of the chirp mass, times (M / Mc)^(1/3).
-    stretch = np.cbrt((1 + q) / chirp_per_primary(q))
-    return np.array([term * stretch**power for power, term in enumerate(terms, 2)])
+    speed_ratio = np.cbrt((1 + q) / chirp_per_primary(q))
+    return np.array([term * speed_ratio**power for power, term in enumerate(terms, 2)])

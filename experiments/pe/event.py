@@ -35,7 +35,7 @@ class EventFailedError(RuntimeError):
 
 
 def as_sources(samples: Samples) -> dict[str, np.ndarray]:
-    """Samples as a `Waveform` takes them. Without a distance and phase, 1 Mpc and zero."""
+    """Turn samples into what a `Waveform` takes. A missing distance is 1 Mpc, and a phase 0."""
     zeros = np.zeros_like(samples["chirp_mass"])
     mass_1 = samples["chirp_mass"] / chirp_per_primary(samples["mass_ratio"])
     return {
@@ -49,9 +49,16 @@ def as_sources(samples: Samples) -> dict[str, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class EventData:
-    """Strain, the waveform to analyse it with, and parameters near the signal's.
+    """An event's strain, and what is needed to analyse it.
 
-    The `reference` only makes the analysis quick: it does not enter the posterior.
+    Attributes
+    ----------
+    segment, network
+        The strain, and the detectors that recorded it.
+    waveform
+        The waveform of the analysis.
+    reference
+        Parameters near the signal's. They make the analysis quick, and do not enter the posterior.
     """
 
     segment: Segment
@@ -60,13 +67,13 @@ class EventData:
     reference: Mapping[str, float]
 
     def near_reference(self, **changes: float) -> dict[str, np.ndarray]:
-        """The reference as one sample, with some changes."""
+        """Give the reference as one sample, with the values in `changes` replaced."""
         return {
             name: np.array([changes.get(name, self.reference[name])], float) for name in PARAMETERS
         }
 
     def ln_likelihood(self, samples: Samples) -> np.ndarray:
-        """ln L over that of noise alone, from every frequency of the segment."""
+        """Compute ln L of each sample over that of noise alone, from every frequency."""
         segment, values = self.segment, []
         for row in range(len(samples["chirp_mass"])):
             source = as_sources(rows_of(samples, [row]))

@@ -1,7 +1,8 @@
 """Inner products from a waveform at a few frequencies: relative binning with cubic splines.
 
 A waveform over a fixed carrier varies slowly, so its values at some nodes suffice.
-Arrival times stay exact, in a table.
+Arrival times stay exact, in a table. Relative binning is from Zackay, Dai and Venumadhav,
+arXiv:1806.08792.
 """
 
 from dataclasses import dataclass
@@ -15,16 +16,29 @@ from experiments.pe.event import EventData, EventFailedError, as_sources
 #: Arrival times in the table lie this close to its centre.
 TABLE_HALF_WIDTH = 0.2
 
+# Steps of the table in one cycle of the highest frequency, which suffice for cubic interpolation.
 _STEPS_PER_TOP_CYCLE = 8
+# Below this share of its largest amplitude, the phase of the reference is noise.
 _FAINT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Heterodyne:
-    """An event's data, reduced to weights on the `nodes`.
+    """An event's data, reduced to weights on a few frequencies.
 
-    `overlaps` is (detector, time, node), in steps of `step` from -TABLE_HALF_WIDTH about `centre`.
-    `norms` is (detector, node).
+    Attributes
+    ----------
+    event
+        The data.
+    centre, step
+        The GPS time in the middle of the table of arrival times, and its step.
+    nodes, carrier
+        The frequencies, and the carrier at each.
+    overlaps
+        The weights that give a waveform's overlap with the data, shaped (detector, time, node). The
+        times start at `centre - TABLE_HALF_WIDTH`.
+    norms
+        The weights that give its squared norm, shaped (detector, node).
     """
 
     event: EventData
@@ -37,7 +51,17 @@ class Heterodyne:
 
     @classmethod
     def of(cls, event: EventData, centre: float, count: int) -> Heterodyne:
-        """Reduce the data to `count` nodes, for arrivals about the GPS time `centre`."""
+        """Reduce an event's data.
+
+        Parameters
+        ----------
+        event
+            The data.
+        centre
+            The GPS time about which signals arrive.
+        count
+            The number of nodes, which are evenly spaced in the log of the frequency.
+        """
         segment, frequencies = event.segment, event.segment.frequencies
         nodes = np.geomspace(frequencies[0], frequencies[-1], count)
         phases = _carrier_phases(event)
@@ -70,10 +94,21 @@ class Heterodyne:
         return cls(event, centre, step, nodes, on_nodes, scale * overlaps @ spline.c, norms)
 
     def ratios(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
-        """Both polarisations at 1 Mpc over the carrier, as (sample, 2, node), and their leads.
+        """Compute the waveforms of some samples over the carrier, at 1 Mpc.
 
-        Each is delayed by its lead, which best aligns it with the carrier. All waveforms that fit
-        the data then arrive at nearly one time.
+        Returns
+        -------
+        ratios
+            numpy.ndarray: Both polarisations, shaped (sample, 2, node). Each is delayed by its
+            lead.
+        leads
+            numpy.ndarray: The delay that best aligns each waveform with the carrier. With it, all
+            waveforms that fit the data arrive at nearly one time.
+
+        Raises
+        ------
+        EventFailedError
+            If LAL fails at a sample.
         """
         ratios = self.event.waveform.at_frequencies(as_sources(samples), self.nodes) / self.carrier
         if (failed := ~np.isfinite(ratios).all(axis=(1, 2))).any():
@@ -94,13 +129,13 @@ class Heterodyne:
 
 
 def polarisation_powers(ratios: np.ndarray) -> np.ndarray:
-    """The three terms of |h|^2 that `pattern_products` multiply, shaped (sample, 3, node)."""
+    """Compute the three terms of |h|^2 that `pattern_products` multiply, as (sample, 3, node)."""
     plus, cross = ratios[:, 0], ratios[:, 1]
     return np.stack([np.abs(plus) ** 2, np.abs(cross) ** 2, 2 * (plus * cross.conj()).real], 1)
 
 
 def pattern_products(patterns: np.ndarray) -> np.ndarray:
-    """F+^2, Fx^2 and F+ Fx, along the last axis."""
+    """Compute F+^2, Fx^2 and F+ Fx from the antenna patterns, along the last axis."""
     return patterns[..., [0, 1, 0]] * patterns[..., [0, 1, 1]]
 
 
@@ -113,12 +148,12 @@ def _carrier_phases(event: EventData) -> np.ndarray:
         aligned |= {f"a_{index}": abs(along), f"cos_tilt_{index}": np.copysign(1, along)}
     source = as_sources(event.near_reference(**aligned, theta_jn=0.3))
     plus = event.waveform.on_segment(source, event.segment.duration)[0, 0]
-    heights = np.abs(plus) * frequencies ** (7 / 6)
-    if not heights.max() > 0:
+    amplitudes = np.abs(plus) * frequencies ** (7 / 6)
+    if not amplitudes.max() > 0:
         raise EventFailedError(
             f"{event.waveform.approximant} gives no signal in the band at {dict(reference)}"
         )
-    last = int(np.flatnonzero(heights > _FAINT * heights.max())[-1])
+    last = int(np.flatnonzero(amplitudes > _FAINT * amplitudes.max())[-1])
     # A long signal turns by more than half a cycle a bin, but always in one direction.
     turns = np.unwrap(np.angle(plus[1 : last + 1] * plus[:last].conj())[::-1])[::-1]
     return np.append(0, np.cumsum(np.pad(turns, (0, frequencies.size - 1 - last), "edge")))

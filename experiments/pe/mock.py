@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import xarray as xr
 
-from experiments.errors import InputError
 from experiments.labels import Glossary, labelled
 from experiments.pe.analysis import Method, analyse
 from experiments.pe.event import PARAMETERS, EventData, EventFailedError
@@ -41,7 +40,17 @@ _COUNTS = ("likelihood_calls", "frequency_nodes", "widenings")
 
 @dataclass(frozen=True)
 class MockEvent:
-    """One found source of a shard, and how to analyse it. `number` only names it in errors."""
+    """One found source of a shard, and how to analyse it.
+
+    Attributes
+    ----------
+    campaign, row
+        The campaign that drew it, and its row in the shard.
+    method, approximant
+        The sampler and the waveform of the analysis.
+    number
+        Its position in the catalog, which only names it in errors.
+    """
 
     campaign: Campaign
     row: int
@@ -53,7 +62,27 @@ class MockEvent:
 def analyse_mock_event(
     settings: MockEvent, instrument: xr.Dataset, shard: xr.Dataset, checkpoint: Checkpointer
 ) -> xr.Dataset:
-    """The packed samples of the strain that selected an event, with diagnostics as attributes."""
+    """Analyse the strain that selected a mock event.
+
+    Parameters
+    ----------
+    settings
+        The event and the method.
+    instrument, shard
+        The stored detectors, and the found sources that hold the event.
+    checkpoint
+        Where to save the state, and where to resume from.
+
+    Returns
+    -------
+    xarray.Dataset
+        The packed samples, with their `diagnostics` as an attribute.
+
+    Raises
+    ------
+    EventFailedError
+        If the posterior cannot be trusted.
+    """
     campaign, detectors = settings.campaign, Instrument.from_dataset(instrument)
     truth = {k: float(v[settings.row]) for k, v in tables.unpack(shard).items()}
     truth["chirp_mass"] = detector_frame_chirp_mass(truth)
@@ -64,8 +93,6 @@ def analyse_mock_event(
     seed = campaign.seed, int(truth["draw_index"])
     try:
         analysis = analyse(event, EventPriors.about(truth), settings.method, seed, checkpoint)
-    except InputError as error:
-        raise InputError(f"pe.waveform={settings.approximant}: {error}") from error
     except (RuntimeError, FloatingPointError) as error:
         raise EventFailedError(f"event {settings.number}: {error}") from error
 
@@ -90,7 +117,7 @@ def analyse_mock_event(
 
 
 def event_diagnostics(posteriors: Sequence[xr.Dataset]) -> xr.Dataset:
-    """The `diagnostics` node. An event that fails its checks is a failed task, and has no row."""
+    """Make the `diagnostics` node from the results of `analyse_mock_event`."""
     rows = [posterior.attrs["diagnostics"] for posterior in posteriors]
     variables = {
         name: ("event", np.array([row[name] for row in rows], int if name in _COUNTS else float))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from experiments.sampling.checkpoints import storable
 from experiments.sampling.weights import thin
 from experiments.simulation.waveforms import rows_of
 
@@ -11,11 +12,23 @@ from experiments.simulation.waveforms import rows_of
 MOST_SAMPLES = 10**6
 
 
+@storable
 @dataclass(frozen=True)
 class EventPosterior:
-    """Weighted samples of the 15 parameters, with the `ln_likelihood` that the sampler used.
+    """An event's weighted samples.
 
-    The evidence is relative to noise alone. `problems` is empty once the sampler has converged.
+    Attributes
+    ----------
+    samples
+        The 15 parameters, and the `ln_likelihood` that the sampler used.
+    weights
+        The weight of each sample. They add up to 1.
+    ln_evidence, ln_evidence_error
+        ln Z over that of noise alone, and its standard error.
+    likelihood_calls, frequency_nodes
+        The waveforms that were evaluated, and the frequencies of each.
+    problems
+        Why the samples cannot be trusted. It is empty once the sampler has converged.
     """
 
     samples: dict[str, np.ndarray]
@@ -32,13 +45,13 @@ class EventPosterior:
         return float(1 / np.sum(self.weights**2))
 
     def thinned(self, rng: np.random.Generator, size: int) -> EventPosterior:
-        """Exactly `size` rows. None counts twice: those that fill up have no weight."""
+        """Keep exactly `size` rows, chosen with `rng`. Those that only fill up have no weight."""
         rows, weights = thin(rng, self.weights, size)
         samples = rows_of(self.samples, np.resize(rows, size))
         return replace(self, samples=samples, weights=np.pad(weights, (0, size - rows.size)))
 
     def merged(self, other: EventPosterior) -> EventPosterior:
-        """Two independent runs as one, blended by their precision."""
+        """Join this run with an independent one, each weighted by its effective sample size."""
         share = self.effective_samples / (self.effective_samples + other.effective_samples)
         return EventPosterior(
             {name: np.append(values, other.samples[name]) for name, values in self.samples.items()},

@@ -16,14 +16,22 @@ _LIMITS = {
     "mass_ratio": (0.03, 1.0),
     "luminosity_distance": (1.0, 2e5),
 }
-_BINS, _RAILING_HEIGHT = 25, 0.05
+# A posterior rails if, in bins of this number over its bulk, the last has this share of the peak.
+# The end of the prior then cuts off about 1% of a normal posterior.
+_BINS = 25
+_RAILING_HEIGHT = 0.05
 
 
 @dataclass(frozen=True)
 class EventPriors:
-    """Uniform ranges, with the chirp mass in the detector frame and the time about `time`.
+    """The priors of an event. Spin magnitudes are uniform, and all directions isotropic.
 
-    Spin magnitudes are uniform, and all directions isotropic.
+    Attributes
+    ----------
+    chirp_mass, mass_ratio, luminosity_distance
+        The range on which each is uniform. The chirp mass is in the detector frame.
+    time
+        The GPS time in the middle of the prior on the merger time.
     """
 
     chirp_mass: tuple[float, float]
@@ -33,7 +41,7 @@ class EventPriors:
 
     @classmethod
     def about(cls, truth: Mapping[str, float]) -> EventPriors:
-        """The paper's windows about a source's true values."""
+        """Make the paper's windows about a source's true values."""
         chirp, distance = truth["chirp_mass"], truth["luminosity_distance"]
         reach = 0.005 * chirp**2.5
         return cls(
@@ -45,7 +53,19 @@ class EventPriors:
         )
 
     def railing(self, samples: Samples, weights: np.ndarray) -> list[tuple[str, int]]:
-        """The ends (0 or 1) where the posterior is over 5% of its peak. q = 1 is a true end."""
+        """Find the ends of the prior at which a posterior is over 5% of its peak.
+
+        Parameters
+        ----------
+        samples, weights
+            The posterior.
+
+        Returns
+        -------
+        list
+            Each such parameter, with 0 for its lower end or 1 for its upper. A mass ratio of 1 is a
+            physical limit, and does not count.
+        """
         ends = []
         for name in _LIMITS:
             limits = np.array(getattr(self, name))
@@ -61,7 +81,7 @@ class EventPriors:
         return ends
 
     def widened(self, ends: list[tuple[str, int]]) -> EventPriors:
-        """With those ends moved out: by the range's width, but at most by a factor of two."""
+        """Move out the `ends` from `railing`: by the range's width, but at most by a factor of 2."""
         priors = self
         for name, end in ends:
             (low, high), (least, most) = getattr(priors, name), _LIMITS[name]

@@ -18,18 +18,38 @@ from experiments.simulation.network import Network, sidereal_time
 
 # Leaves room in the table for the travel between detectors.
 _REACH = TABLE_HALF_WIDTH - 0.045
-_TIME_STEP, _TIME_STEPS, _SKY_STEPS = 1e-3, 24, 48
-_SPLITS, _SPLIT_CELLS = 4, 3000
+# The constants below are tuned. They change the cost alone, as the weights undo any proposal.
+# The first boxes cover the whole sky, at the loudest steps of the arrival time.
+_TIME_STEP = 1e-3
+_TIME_STEPS = 24
+_SKY_STEPS = 48
+# The best boxes are then cut into eight, this many times.
+_SPLITS = 4
+_SPLIT_CELLS = 3000
 # The proposal aims wide, and a share of it ignores the data.
-_LEVEL, _BLIND_SHARE = 0.7, 0.03
-_PSI_STEPS, _BLIND_PSI_SHARE = 24, 0.1
+_INVERSE_TEMPERATURE = 0.7
+_BLIND_SHARE = 0.03
+_PSI_STEPS = 24
+_BLIND_PSI_SHARE = 0.1
 _INCLINATIONS = (0.3, 1.0, np.pi / 2, np.pi - 1.0, np.pi - 0.3)
 
 
 @dataclass(frozen=True, eq=False)
 class SkyFrame:
-    """Unit coordinates in which the posterior is plain: the delay between the two loudest
-    detectors, the azimuth about their baseline, and the arrival time at the loudest."""
+    """Coordinates on the unit cube in which the posterior of the sky and the time is simple.
+
+    They are the delay between the two loudest detectors, the azimuth about their baseline, and the
+    arrival time at the loudest.
+
+    Attributes
+    ----------
+    network, time
+        The detectors, and the GPS time of the event.
+    axes
+        The Earth-fixed unit vectors of the frame, as columns. The first is along the baseline.
+    loudest
+        The index of the loudest detector.
+    """
 
     network: Network
     time: float
@@ -39,7 +59,20 @@ class SkyFrame:
     def sources(
         self, unit: np.ndarray, psi: np.ndarray
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Sky positions with their geocentric `offset` from `time`, and the arrivals' offsets."""
+        """Map coordinates to sky positions and times.
+
+        Parameters
+        ----------
+        unit, psi
+            The coordinates, shaped (point, 3), and the polarisation angle of each point.
+
+        Returns
+        -------
+        sources
+            dict: The sky positions, with their geocentric `offset` from `time`.
+        arrivals
+            numpy.ndarray: The offset of the arrival at each detector, shaped (point, detector).
+        """
         along, azimuth = 2 * unit[:, 0] - 1, 2 * np.pi * unit[:, 1]
         across = np.sqrt(1 - along**2)
         x, y, z = self.axes @ [along, across * np.cos(azimuth), across * np.sin(azimuth)]
@@ -90,7 +123,17 @@ class _Filters:
 
 @dataclass(frozen=True, eq=False)
 class SkyProposal:
-    """Boxes that fill a `SkyFrame`, each with its share of the draws, and guides to their psi."""
+    """A proposal that is uniform within each of many boxes, which fill a `SkyFrame`.
+
+    Attributes
+    ----------
+    frame
+        The coordinates.
+    guides
+        The matched filters from which the polarisation angle is proposed.
+    corners, sizes, shares
+        The lowest corner of each box, its sides, and its share of the draws.
+    """
 
     frame: SkyFrame
     guides: _Filters
@@ -102,7 +145,12 @@ class SkyProposal:
     def of(cls, heterodyne: Heterodyne, learned: np.ndarray) -> SkyProposal:
         """Split the boxes in which some waveforms fit, until they resolve the peaks.
 
-        Those are the reference at several inclinations, and the `learned` heterodyne ratios.
+        Parameters
+        ----------
+        heterodyne
+            The event's data. Its reference is used at several inclinations.
+        learned
+            The heterodyne ratios of further waveforms.
         """
         event = heterodyne.event
         reference = event.near_reference(phase=0, luminosity_distance=1)
@@ -127,8 +175,8 @@ class SkyProposal:
 
         filters = _Filters(series, powers, heterodyne.step)
 
-        def heights_at(unit: np.ndarray) -> np.ndarray:
-            return _fit_heights(*filters.projections(frame, unit))
+        def ln_likelihoods_at(unit: np.ndarray) -> np.ndarray:
+            return _best_ln_likelihoods(*filters.projections(frame, unit))
 
         steps = round(2 * _REACH / _TIME_STEP)
         middles = _REACH * (2 * (np.arange(steps) + 0.5) / steps - 1)
@@ -138,18 +186,20 @@ class SkyProposal:
         sky = np.arange(_SKY_STEPS) / _SKY_STEPS
         corners = np.stack(np.meshgrid(sky, sky, ranked[:_TIME_STEPS] / steps), -1).reshape(-1, 3)
         sizes = np.tile([1 / _SKY_STEPS, 1 / _SKY_STEPS, 1 / steps], (len(corners), 1))
-        heights = heights_at(corners + sizes / 2)
+        ln_likelihoods = ln_likelihoods_at(corners + sizes / 2)
         octants = np.array(list(product((0, 1), repeat=3)))
         for split in range(_SPLITS):
-            # A large box may hide a peak far above the height at its middle.
-            level = _LEVEL * (split + 1) / _SPLITS
-            order = np.argsort(-_shares(heights, sizes, level))
+            # A large box may hide a peak far above the value at its middle.
+            inverse_temperature = _INVERSE_TEMPERATURE * (split + 1) / _SPLITS
+            order = np.argsort(-_shares(ln_likelihoods, sizes, inverse_temperature))
             top, rest = order[:_SPLIT_CELLS], order[_SPLIT_CELLS:]
             halves = np.repeat(sizes[top] / 2, 8, axis=0)
             parts = (corners[top, None] + octants * sizes[top, None] / 2).reshape(-1, 3)
             corners, sizes = np.vstack([corners[rest], parts]), np.vstack([sizes[rest], halves])
-            heights = np.vstack([heights[rest], heights_at(parts + halves / 2)])
-        shares = (1 - _BLIND_SHARE) * _shares(heights, sizes, _LEVEL)
+            ln_likelihoods = np.vstack(
+                [ln_likelihoods[rest], ln_likelihoods_at(parts + halves / 2)]
+            )
+        shares = (1 - _BLIND_SHARE) * _shares(ln_likelihoods, sizes, _INVERSE_TEMPERATURE)
 
         others = ranked[_TIME_STEPS:, None] / steps
         corners = np.vstack([corners, np.hstack([0 * others, 0 * others, others])])
@@ -166,7 +216,15 @@ class SkyProposal:
     def draw(
         self, rng: np.random.Generator, size: int
     ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """Sources and arrivals as `SkyFrame.sources` gives them, and their prior over proposal."""
+        """Draw `size` extrinsic samples with `rng`.
+
+        Returns
+        -------
+        sources, arrivals
+            As `SkyFrame.sources` gives them.
+        ratios
+            numpy.ndarray: The density of the prior over that of the proposal, at each.
+        """
         boxes = np.searchsorted(self._edges, (np.arange(size) + rng.random()) / size)
         unit = self.corners[boxes] + self.sizes[boxes] * rng.random((size, 3))
         ratios = self.sizes[boxes].prod(axis=1) / self.shares[boxes] * _REACH / TIME_HALF_WIDTH
@@ -176,7 +234,7 @@ class SkyProposal:
         return *self.frame.sources(unit, psi), ratios / _PSI_STEPS / chances[np.arange(size), steps]
 
 
-def _fit_heights(
+def _best_ln_likelihoods(
     u: np.ndarray, v: np.ndarray, uu: np.ndarray, vv: np.ndarray, uv: np.ndarray
 ) -> np.ndarray:
     """ln L at the best amplitude, phase and psi: an eigenproblem of size two."""
@@ -197,13 +255,17 @@ def _psi_chances(
         blends @ np.stack(terms, axis=1).astype(np.float32)
         for terms in ((np.abs(u) ** 2, np.abs(v) ** 2, (u * v.conj()).real), (uu, vv, uv))
     )
-    heights = _LEVEL / 2 * fits / norms
-    masses = np.exp(heights - heights.max(axis=(1, 2), keepdims=True)).sum(axis=2, dtype=float)
+    ln_likelihoods = _INVERSE_TEMPERATURE / 2 * fits / norms
+    masses = np.exp(ln_likelihoods - ln_likelihoods.max(axis=(1, 2), keepdims=True)).sum(
+        axis=2, dtype=float
+    )
     masses /= masses.sum(axis=1, keepdims=True)
     return (1 - _BLIND_PSI_SHARE) * masses + _BLIND_PSI_SHARE / _PSI_STEPS
 
 
-def _shares(heights: np.ndarray, sizes: np.ndarray, level: float) -> np.ndarray:
+def _shares(
+    ln_likelihoods: np.ndarray, sizes: np.ndarray, inverse_temperature: float
+) -> np.ndarray:
     """Each box's share of the draws: half by how well any waveform fits, half for each alike."""
-    ln_masses = level * heights + np.log(sizes.prod(axis=1, keepdims=True))
+    ln_masses = inverse_temperature * ln_likelihoods + np.log(sizes.prod(axis=1, keepdims=True))
     return (softmax(ln_masses).sum(axis=1) + softmax(ln_masses, axis=0).mean(axis=1)) / 2

@@ -1,17 +1,15 @@
-"""Samplers of likelihoods on the unit cube. They know no physics."""
+"""Samplers of any likelihood on the unit cube. They know no physics.
 
+A likelihood and its prior are a `Target`. `AdaptiveSampler` and `DynestySampler` turn one into a
+`Posterior`. docs/samplers.md has an example.
+"""
+
+from experiments.sampling.checkpoints import Checkpointer
 from experiments.sampling.importance.adaptive import AdaptiveSampler
 from experiments.sampling.nested.dynesty_sampler import DynestySampler
-from experiments.sampling.target import (
-    Checkpointer,
-    Evaluation,
-    NoSupportError,
-    Posterior,
-    Sampler,
-    Target,
-)
+from experiments.sampling.target import Evaluation, NoSupportError, Posterior, Sampler, Target
 
-#: Samplers by the `kind` that their YAML file names.
+#: The samplers by their `kind`.
 SAMPLERS: dict[str, type[Sampler]] = {
     sampler.kind: sampler for sampler in (AdaptiveSampler, DynestySampler)
 }
@@ -27,5 +25,3 @@ __all__ = [
     "Sampler",
     "Target",
 ]
-
-Checkpoint = Checkpointer  # LEAD: remove

@@ -1,19 +1,36 @@
 """What a sampler is given, and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-#: The penalty on ln L per unit of margin, at tempering level 1.
+from experiments.sampling.checkpoints import Checkpointer, storable
+
+#: The penalty on ln L per unit of margin, at an inverse temperature of 1. A point 5% of a unit
+#: beyond the cut then loses 1 in ln L. The value only steers the search: results use the hard cut.
 CUT_STIFFNESS = 20.0
 
+# Counting this many allowed points gives the prior's volume to 0.3%, well below the error of ln Z.
+_ALLOWED_POINTS = 2**17
+_MOST_TRIAL_POINTS = 2**23
+_TRIAL_POINTS_PER_BATCH = 2**15
 
+
+@storable
 class Evaluation(NamedTuple):
-    """A target's values at some points.
+    """A target's values at some points. Every array has one row for each point.
 
-    `ln_likelihood` ignores the cut. `margin` varies smoothly and is negative where the cut
-    passes, which lets a sampler find and follow the edge. `stats` are kept with each sample.
+    Attributes
+    ----------
+    ln_likelihood
+        ln L, without regard to the cut. It may be -inf, but not NaN or +inf.
+    margin
+        Negative where the point passes the cut; elsewhere the likelihood counts as zero. It should
+        vary smoothly, so that a sampler can find and follow the edge. Without a cut, give -1.
+    stats
+        Any other values that should be kept with each sample, by name.
     """
 
     ln_likelihood: np.ndarray
@@ -22,35 +39,65 @@ class Evaluation(NamedTuple):
 
 
 class Target(Protocol):
-    """A likelihood on the unit cube, where the prior is uniform over the allowed part."""
+    """A likelihood on the unit cube, with a prior that is uniform over the allowed part of it."""
 
     @property
     def dimensions(self) -> int:
         """The number of free parameters."""
 
     def allows(self, unit: np.ndarray) -> np.ndarray:
-        """Which of the (point, dimension) rows the prior includes. Must be cheap."""
+        """Tell which points the prior includes. This is called very often, and must be cheap.
+
+        Parameters
+        ----------
+        unit
+            Points of the unit cube, shaped (point, dimension).
+
+        Returns
+        -------
+        numpy.ndarray
+            A boolean for each point. The prior is normalised over the region where it is true.
+        """
 
     def evaluate(self, unit: np.ndarray) -> Evaluation:
-        """The likelihood at allowed rows."""
+        """Compute the likelihood.
+
+        Parameters
+        ----------
+        unit
+            Allowed points of the unit cube, shaped (point, dimension).
+
+        Returns
+        -------
+        Evaluation
+            The values at each point.
+        """
 
 
-class Checkpointer(Protocol):
-    """Where a long run keeps its state, so that another process can continue it."""
-
-    def load(self) -> bytes | None:
-        """The last state saved, if any."""
-
-    def save(self, state: bytes) -> None:
-        """Replace the state."""
-
-
+@storable
 @dataclass(frozen=True)
 class Posterior:
-    """Weighted samples on the unit cube, the evidence, and the sampler's verdict on them.
+    """Weighted samples on the unit cube, the evidence, and whether they can be trusted.
 
-    `problems` says why the samples cannot be trusted, and which setting to raise. It is empty once
-    they have converged.
+    Attributes
+    ----------
+    unit
+        The samples, shaped (sample, dimension).
+    ln_weights
+        The log weight of each sample, up to a constant. It is -inf for those that fail the cut.
+    evaluation
+        The target's values at the samples.
+    ln_evidence, ln_evidence_error
+        ln Z, the log of the likelihood's average over the prior, and its standard error.
+    likelihood_calls
+        The number of points at which the target was evaluated.
+    problems
+        Why the samples cannot be trusted, and which setting to raise. It is empty once they have
+        converged.
+    pareto_k
+        The shape of the tail of the importance weights; NaN for a sampler that has none.
+    repeat_tension
+        The largest difference between independent repeats, in standard errors; NaN without them.
     """
 
     unit: np.ndarray
@@ -63,6 +110,12 @@ class Posterior:
     pareto_k: float = np.nan
     repeat_tension: float = np.nan
 
+    def with_advice(self, setting: str) -> "Posterior":
+        """Add the advice to raise the named setting to the problems, if there are any."""
+        if not self.problems:
+            return self
+        return replace(self, problems=(*self.problems, f"raise {setting}"))
+
 
 class Sampler(Protocol):
     """Anything that turns a target into a posterior."""
@@ -70,11 +123,40 @@ class Sampler(Protocol):
     def sample(
         self, target: Target, rng: np.random.Generator, checkpoint: Checkpointer | None = None
     ) -> Posterior:
-        """Sample the target. A long run may keep its state in the checkpoint."""
+        """Sample a target.
+
+        Parameters
+        ----------
+        target
+            The likelihood and the prior.
+        rng
+            The source of all random numbers.
+        checkpoint
+            Where to save the state from time to time, and where to resume from. It must belong to
+            this target alone.
+
+        Returns
+        -------
+        Posterior
+            The samples. If they have not converged, its `problems` say why.
+
+        Raises
+        ------
+        NoSupportError
+            If too few points with a likelihood above zero pass the cut.
+        """
 
 
 class NoSupportError(RuntimeError):
-    """The sampler found too few points that pass the cut with a likelihood above zero."""
+    """The sampler found too few points that pass the cut with a likelihood above zero.
+
+    Attributes
+    ----------
+    best_margin
+        The smallest margin that was seen; inf if no point had a likelihood above zero.
+    calls
+        The number of points that were evaluated.
+    """
 
     def __init__(self, best_margin: float, calls: int) -> None:
         super().__init__(
@@ -86,26 +168,40 @@ class NoSupportError(RuntimeError):
 
 
 def passing(evaluation: Evaluation) -> np.ndarray:
-    """Which points pass the cut with a likelihood above zero."""
+    """Tell which points pass the cut with a likelihood above zero."""
     return (evaluation.margin < 0) & (evaluation.ln_likelihood > -np.inf)
 
 
-def tempered(evaluation: Evaluation, level: float) -> np.ndarray:
-    """ln L times min(level, 1), less a penalty beyond the cut that grows with the level."""
+def tempered(evaluation: Evaluation, inverse_temperature: float) -> np.ndarray:
+    """Compute ln L of a distribution on the way from the prior to the posterior.
+
+    Parameters
+    ----------
+    evaluation
+        The target's values.
+    inverse_temperature
+        b, which is 0 for the prior. Up to 1 it turns on the likelihood. Beyond 1 it only hardens
+        the cut, and at infinity the distribution is the posterior.
+
+    Returns
+    -------
+    numpy.ndarray
+        min(b, 1) ln L - b CUT_STIFFNESS max(margin, 0), for each point.
+    """
     margin = evaluation.margin
     with np.errstate(invalid="ignore"):
-        penalty = np.where(margin < 0, 0, level * CUT_STIFFNESS * (margin + 1e-12))
-    return min(level, 1) * evaluation.ln_likelihood - penalty
+        penalty = np.where(margin < 0, 0, inverse_temperature * CUT_STIFFNESS * (margin + 1e-12))
+    return min(inverse_temperature, 1) * evaluation.ln_likelihood - penalty
 
 
 def take(evaluation: Evaluation, rows: np.ndarray) -> Evaluation:
-    """The evaluation at some of its rows."""
+    """Select some rows of an evaluation."""
     stats = {name: values[rows] for name, values in evaluation.stats.items()}
     return Evaluation(evaluation.ln_likelihood[rows], evaluation.margin[rows], stats)
 
 
-def join(evaluations: list[Evaluation]) -> Evaluation:
-    """Several evaluations, end to end."""
+def join(evaluations: Sequence[Evaluation]) -> Evaluation:
+    """Concatenate evaluations. The result keeps the stats that the first one has."""
     return Evaluation(
         np.concatenate([part.ln_likelihood for part in evaluations]),
         np.concatenate([part.margin for part in evaluations]),
@@ -116,31 +212,55 @@ def join(evaluations: list[Evaluation]) -> Evaluation:
     )
 
 
+@storable
 class Fraction(NamedTuple):
-    """A share estimated by counting."""
+    """A fraction of a volume, estimated by counting random points.
+
+    Attributes
+    ----------
+    ln_value
+        The log of the fraction.
+    ln_variance
+        The variance of `ln_value`.
+    """
 
     ln_value: float
     ln_variance: float
 
     @classmethod
     def of(cls, hits: int, trials: int) -> "Fraction":
-        """The estimate from `hits` in `trials`."""
+        """Estimate the fraction from `hits` in `trials`, with the binomial variance."""
         return cls(float(np.log(hits / trials)), 1 / hits - 1 / trials)
 
     def evidence_error(self, effective: float, candidates: int) -> float:
-        """The error of an ln Z from importance sampling, over a prior that fills this share."""
+        """Compute the standard error of ln Z, for a prior that fills this fraction of the cube.
+
+        The mean of n importance weights has the relative variance 1 / n_eff - 1 / n.
+
+        Parameters
+        ----------
+        effective
+            n_eff, the effective sample size of the weights.
+        candidates
+            n, the number of draws, among them those that were never evaluated.
+        """
         return float(np.sqrt(max(1 / effective - 1 / candidates, 0) + self.ln_variance))
 
 
 def allowed_fraction(target: Target, rng: np.random.Generator) -> Fraction:
-    """The share of the unit cube that the prior includes, to 0.3% or from 8e6 draws."""
-    allowed = drawn = 0
-    while allowed < 2**17 and drawn < 2**23:
-        allowed += int(target.allows(rng.random((2**15, target.dimensions))).sum())
-        drawn += 2**15
+    """Estimate the fraction of the unit cube that the prior includes, at no likelihood calls.
+
+    Raises
+    ------
+    NoSupportError
+        If none of 8 million random points is allowed.
+    """
+    allowed = 0
+    drawn = 0
+    while allowed < _ALLOWED_POINTS and drawn < _MOST_TRIAL_POINTS:
+        unit = rng.random((_TRIAL_POINTS_PER_BATCH, target.dimensions))
+        allowed += int(target.allows(unit).sum())
+        drawn += len(unit)
     if not allowed:
         raise NoSupportError(np.inf, 0)
     return Fraction.of(allowed, drawn)
-
-
-Checkpoint = Checkpointer  # LEAD: remove

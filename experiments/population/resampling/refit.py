@@ -25,7 +25,7 @@ from experiments.population.resampling.shared_pool import (
     unpack_batch,
     unpack_pool,
 )
-from experiments.sampling import Checkpoint, NoSupportError, Posterior
+from experiments.sampling import Checkpointer, NoSupportError, Posterior
 from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.refine import Refiner
 from experiments.sampling.target import Fraction, take
@@ -53,7 +53,7 @@ def refit_catalog(
     segments: xr.Dataset,
     surveyed: xr.Dataset,
     common: xr.Dataset | None = None,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: Checkpointer | None = None,
 ) -> xr.Dataset:
     """Fit a realization. The result is packed into few arrays, whose rows the attributes name.
 

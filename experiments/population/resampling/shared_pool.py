@@ -18,7 +18,7 @@ from experiments.sampling.importance.mixture import StudentMixture
 from experiments.sampling.importance.pilot_run import Member, common_proposal, widening_pilot_run
 from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch, Proposal
-from experiments.sampling.target import Checkpoint, Fraction, allowed_fraction, join
+from experiments.sampling.target import Checkpointer, Fraction, allowed_fraction, join
 from experiments.seeding import stream
 
 # Bounds the float64 sums, however many segments there are.
@@ -93,7 +93,7 @@ def run_pilot(
     injections: xr.Dataset,
     segments: xr.Dataset,
     original: xr.DataTree,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: Checkpointer | None = None,
 ) -> xr.Dataset:
     """Points that cover the `original` fit and a fixed set of pilot bootstrap catalogs."""
     target = _whole_catalog(inference, events, injections, segments)
@@ -113,7 +113,7 @@ def draw_common(
     injections: xr.Dataset,
     segments: xr.Dataset,
     surveyed: xr.Dataset,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: Checkpointer | None = None,
 ) -> xr.Dataset:
     """Fresh draws that serve the original catalog and most of those that lack one segment."""
     target = _whole_catalog(inference, events, injections, segments)

@@ -20,7 +20,7 @@ from experiments.population.resampling.shared_pool import (
     pack_pool,
     unpack_pool,
 )
-from experiments.sampling import Checkpoint, Evaluation, Posterior, Target
+from experiments.sampling import Checkpointer, Evaluation, Posterior, Target
 from experiments.sampling.importance.pilot_run import narrowing_pilot_run, wide_weights
 from experiments.sampling.importance.refine import Refiner
 from experiments.sampling.target import allowed_fraction
@@ -33,7 +33,7 @@ def run_stage_pilot(
     tables: tuple[xr.Dataset, xr.Dataset],
     loudness: tuple[np.ndarray, np.ndarray],
     wider: xr.Dataset | xr.DataTree,
-    checkpoint: Checkpoint | None = None,
+    checkpoint: Checkpointer | None = None,
 ) -> xr.Dataset:
     """Points that cover the posterior at each level, with their likelihood at each.
 
@@ -75,7 +75,7 @@ class FromPilotRun:
     member: int
 
     def sample(
-        self, target: Target, rng: np.random.Generator, checkpoint: Checkpoint | None = None
+        self, target: Target, rng: np.random.Generator, checkpoint: Checkpointer | None = None
     ) -> Posterior:
         """See `Sampler`."""
         pool, fraction = unpack_pool(self.surveyed)

@@ -1,70 +1,135 @@
-"""Small float32 networks, which the surrogate and the flow are made of."""
+"""Small float32 neural networks, of which the surrogate and the flow are made."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
-Layers = list[tuple[Any, Any]]
+from experiments.padding import in_batches
+
+#: The matrix and the bias of each layer of a network.
+type Layers = list[tuple[np.ndarray | jax.Array, np.ndarray | jax.Array]]
+#: Makes an optimiser for a number of steps.
+type OptimiserFactory = Callable[[int], optax.GradientTransformation]
 
 _CHUNK = 1024
+# Inputs are clipped at this many standard deviations, so that no network extrapolates wildly.
+_LARGEST_INPUT = 8
 
 
-def random_layers(rng: np.random.Generator, sizes: Sequence[int], silent: bool = False) -> Layers:
-    """The start of a network. A `silent` one puts out zero."""
-    layers = [
-        (np.float32(rng.normal(0, before**-0.5, (before, after))), np.zeros(after, np.float32))
-        for before, after in pairwise(sizes)
-    ]
-    return [*layers[:-1], (layers[-1][0] * np.float32(not silent), layers[-1][1])]
+def random_layers(
+    rng: np.random.Generator, sizes: Sequence[int], zero_output: bool = False
+) -> Layers:
+    """Initialise a network, with matrices of variance 1 / inputs and biases of zero.
+
+    Parameters
+    ----------
+    rng
+        The source of random numbers.
+    sizes
+        The number of inputs, the width of each hidden layer, and the number of outputs.
+    zero_output
+        Whether the last matrix is zero, so that the untrained network returns zero.
+
+    Returns
+    -------
+    Layers
+        The network.
+    """
+    layers: Layers = []
+    for inputs, outputs in pairwise(sizes):
+        matrix = rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32)
+        layers.append((matrix, np.zeros(outputs, np.float32)))
+    if zero_output:
+        layers[-1] = (np.zeros_like(layers[-1][0]), layers[-1][1])
+    return layers
 
 
 def network(layers: Layers, inputs: jax.Array) -> jax.Array:
-    """The outputs for standardised inputs."""
-    values = inputs.clip(-8, 8)
+    """Apply a perceptron with SiLU activations to standardised inputs, shaped (row, input)."""
+    values = inputs.clip(-_LARGEST_INPUT, _LARGEST_INPUT)
     for index, (matrix, bias) in enumerate(layers):
+        if index > 0:
+            values = jax.nn.silu(values)
         # A GPU's default precision would let a flow's density drift from its draws.
-        values = (
-            jnp.dot(jax.nn.silu(values) if index else values, matrix, precision="highest") + bias
-        )
+        values = jnp.dot(values, matrix, precision="highest") + bias
     return values
 
 
 def in_chunks(function: Callable[[np.ndarray], jax.Array], inputs: np.ndarray) -> np.ndarray:
-    """A compiled function of rows, called on one shape so that nothing is compiled again."""
-    padded = np.zeros((max(-(-len(inputs) // _CHUNK), 1), _CHUNK, inputs.shape[1]), np.float32)
-    padded.reshape(-1, inputs.shape[1])[: len(inputs)] = inputs
+    """Apply a compiled function to any number of rows, without compiling it again.
+
+    Parameters
+    ----------
+    function
+        A function of each row. It is given float32 chunks of one shape.
+    inputs
+        The rows, shaped (row, input).
+
+    Returns
+    -------
+    numpy.ndarray
+        The result for each row, in float64.
+    """
     with jax.enable_x64(False):
-        return np.concatenate([function(chunk) for chunk in padded])[: len(inputs)].astype(float)
+        return in_batches(function, inputs.astype(np.float32), _CHUNK)
 
 
-def train(
+def train[Parameters](
     loss: Callable[..., jax.Array],
-    optimiser: Callable[[int], Any],
-    start: Any,
+    optimiser: OptimiserFactory,
+    start: Parameters,
     data: Sequence[np.ndarray],
     batches: np.ndarray,
-    *fixed: Any,
-) -> Any:
-    """Minimise `loss(weights, *rows of data, *fixed)`, one step per row of `batches`."""
+    *fixed: np.ndarray,
+) -> Parameters:
+    """Minimise a loss by stochastic gradient descent, in one compiled loop.
+
+    Parameters
+    ----------
+    loss
+        Called as `loss(parameters, *rows of each array of data, *fixed)`.
+    optimiser
+        Makes the optimiser.
+    start
+        The first parameters, as any tree of arrays.
+    data
+        Arrays with one row for each example.
+    batches
+        The examples of each step, shaped (step, example).
+    *fixed
+        Further arguments of the loss.
+
+    Returns
+    -------
+    Parameters
+        The parameters after the last step.
+    """
     with jax.enable_x64(False):
-        arrays = [np.float32(array) for array in data]
-        return _train(loss, optimiser, start, arrays, np.int32(batches), fixed)
+        arrays = [array.astype(np.float32) for array in data]
+        return _train(loss, optimiser, start, arrays, batches.astype(np.int32), fixed)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _train(loss: Any, optimiser: Any, start: Any, data: Any, batches: jax.Array, fixed: Any) -> Any:
+def _train(
+    loss: Callable[..., jax.Array],
+    optimiser: OptimiserFactory,
+    start: optax.Params,
+    data: Sequence[jax.Array],
+    batches: jax.Array,
+    fixed: Sequence[jax.Array],
+) -> optax.Params:
     descent = optimiser(len(batches))
 
-    def step(carry: tuple[Any, optax.OptState], rows: jax.Array) -> tuple[tuple, None]:
-        weights, state = carry
-        slopes = jax.grad(loss)(weights, *(array[rows] for array in data), *fixed)
-        updates, state = descent.update(slopes, state, weights)
-        return (optax.apply_updates(weights, updates), state), None
+    def step(carry: tuple[optax.Params, optax.OptState], rows: jax.Array) -> tuple[tuple, None]:
+        parameters, state = carry
+        gradient = jax.grad(loss)(parameters, *(array[rows] for array in data), *fixed)
+        updates, state = descent.update(gradient, state, parameters)
+        return (optax.apply_updates(parameters, updates), state), None
 
-    return jax.lax.scan(step, (start, descent.init(start)), batches)[0][0]
+    (parameters, _), _ = jax.lax.scan(step, (start, descent.init(start)), batches)
+    return parameters

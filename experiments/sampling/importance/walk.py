@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from experiments.sampling.moves import step_lengths
+
+# The walkers' positions are recorded this often (tuned), over the second half of the steps.
 _SNAPSHOTS = 12
 
 
@@ -13,19 +16,42 @@ def walk(
     start: np.ndarray,
     steps: int,
 ) -> np.ndarray:
-    """Points from the later steps of walkers that move by differences between other walkers."""
-    points, heights = start.copy(), ln_density(start)
-    count = len(points)
-    stride, visited = max(steps // (2 * _SNAPSHOTS), 1), []
-    for step in reversed(range(steps)):
-        # Steps of many lengths along few coordinates suit funnels and ridges alike.
-        moving = rng.random(points.shape, np.float32) < rng.uniform(0.1, 1, (count, 1))
-        lengths = np.exp(rng.uniform(-1, 0.7, count)) * np.sqrt(2 / (moving.sum(axis=1) + 1))
-        differences = points[rng.permutation(count)] - points[rng.permutation(count)]
-        trials = points + lengths[:, None] * moving * differences
-        trial_heights = ln_density(trials)
-        accepted = trial_heights > heights - rng.exponential(size=count)
-        points[accepted], heights[accepted] = trials[accepted], trial_heights[accepted]
-        if step % stride == 0 and step < stride * _SNAPSHOTS:
+    """Move an ensemble of walkers by differential evolution.
+
+    All walkers move at once, so detailed balance holds only for a large ensemble. That is enough
+    here: the points only train a proposal.
+
+    Parameters
+    ----------
+    rng
+        The source of random numbers.
+    ln_density
+        The log density at rows of points, up to a constant.
+    start
+        The first position of each walker, shaped (walker, dimension).
+    steps
+        The number of moves that each walker tries.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions from the later steps, shaped (point, dimension).
+    """
+    points = start.copy()
+    current = ln_density(start)
+    walkers = len(points)
+    stride = max(steps // (2 * _SNAPSHOTS), 1)
+    visited = []
+    for steps_left in reversed(range(steps)):
+        # Each walker moves between a tenth and all of its coordinates.
+        moving = rng.random(points.shape, np.float32) < rng.uniform(0.1, 1, (walkers, 1))
+        lengths = step_lengths(rng, moving)
+        differences = points[rng.permutation(walkers)] - points[rng.permutation(walkers)]
+        trials = points + lengths * moving * differences
+        proposed = ln_density(trials)
+        accepted = proposed > current - rng.exponential(size=walkers)
+        points[accepted] = trials[accepted]
+        current[accepted] = proposed[accepted]
+        if steps_left % stride == 0 and steps_left < stride * _SNAPSHOTS:
             visited.append(points.copy())
     return np.concatenate(visited)

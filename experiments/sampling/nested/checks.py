@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from experiments.errors import setting
 from experiments.sampling.weights import FEWEST_EFFECTIVE_SAMPLES, effective_size
 
 # Low, since one false alarm among the thousands of events of a catalog fails that catalog.
@@ -42,8 +43,21 @@ class NestedRun:
     start_ln_likelihood: np.ndarray
 
 
-def nested_problems(run: NestedRun, group: str) -> tuple[str, ...]:
-    """Why a run cannot be trusted, with the key to raise in the config group `group`."""
+def nested_problems(run: NestedRun, owner: type) -> tuple[str, ...]:
+    """List the reasons not to trust a run, each followed by the setting to raise.
+
+    Parameters
+    ----------
+    run
+        The run.
+    owner
+        The class that holds the settings `accepted_steps` and `live_points`.
+
+    Returns
+    -------
+    tuple of str
+        The reasons, or none.
+    """
     from scipy.stats import kstest  # slow to import, and a finished run never needs it
 
     problems = []
@@ -59,10 +73,10 @@ def nested_problems(run: NestedRun, group: str) -> tuple[str, ...]:
                 f"{correlation:.2f})"
             )
     if problems:
-        problems.append(f"raise {group}.accepted_steps")
+        problems.append(f"raise {setting(owner, 'accepted_steps')}")
     if (effective := effective_size(run.ln_weights)) < FEWEST_EFFECTIVE_SAMPLES:
         problems.append(f"only {effective:.0f} of {FEWEST_EFFECTIVE_SAMPLES} effective samples")
-        problems.append(f"raise {group}.live_points")
+        problems.append(f"raise {setting(owner, 'live_points')}")
     return tuple(problems)
 
 

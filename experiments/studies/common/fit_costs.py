@@ -29,7 +29,7 @@ def sampling_cost(
     calls = _SEARCH_CALLS * dimensions**2
     points = 0
     if isinstance(sampler, DynestySampler):
-        calls = _DYNESTY_CALLS * dimensions * sampler.live_points * sampler.accepted_steps
+        calls = _DYNESTY_CALLS * dimensions * sampler.live_points * sampler.settings.accepted_steps
         points = dimensions * sampler.live_points
     elif isinstance(sampler, AdaptiveSampler):
         points = _POINTS_PER_EFFECTIVE_SAMPLE * sampler.effective_samples

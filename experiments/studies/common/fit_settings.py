@@ -9,11 +9,13 @@ from experiments.config import Config
 from experiments.errors import InputError, import_optional, name_settings
 from experiments.population import FitSettings, Model
 from experiments.population.cuts import CUTS, VarianceCut
-from experiments.sampling import SAMPLERS
+from experiments.sampling import SAMPLERS, AdaptiveSampler, DynestySampler
 from experiments.studies.common.models import build_model, build_priors
 
 name_settings(FitSettings, draws="sampler.draws", seed="seed")
 name_settings(VarianceCut, "cut")
+name_settings(AdaptiveSampler, "sampler")
+name_settings(DynestySampler, "sampler")
 name_settings(Model, components="model.components")
 
 _NEEDED_LIBRARIES = {

@@ -26,7 +26,7 @@ from experiments.population.thresholds.injection_need import FILTERED_SHARE, Inj
 from experiments.population.thresholds.selection import STATISTICS, Selection, Thresholds, ladder
 from experiments.population.thresholds.summary import ThresholdSummary
 from experiments.population.thresholds.views import View
-from experiments.sampling import Checkpoint
+from experiments.sampling import Checkpointer
 from experiments.sampling.importance.refine import Refiner
 from experiments.studies.common.files.tasks import InjectionSource
 from experiments.studies.data import Source, injections_for, selected_tables
@@ -122,7 +122,7 @@ def _tables(model: Model, selection: Selection, data: tuple) -> tuple[Any, Any]:
     return tables, (loudness[0][events], loudness[1][found])
 
 
-def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
+def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpointer) -> xr.DataTree:
     settings = fit.settings
     if fit.refiner:
         settings = replace(
@@ -138,7 +138,7 @@ def _fit(fit: SelectedFit, *inputs: Any, checkpoint: Checkpoint) -> xr.DataTree:
 
 
 def _survey(
-    settings: tuple[Inference, tuple[float, ...]], *inputs: Any, checkpoint: Checkpoint
+    settings: tuple[Inference, tuple[float, ...]], *inputs: Any, checkpoint: Checkpointer
 ) -> xr.Dataset:
     inference, levels = settings
     tables, loudness = _tables(inference.model, Selection(levels[0]), inputs)

@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 from experiments.pe.analysis import analyse, likelihood_error
-from experiments.pe.bilby_adapter import BilbyPe, bilby_likelihood, bilby_priors
+from experiments.pe.bilby_adapter import BilbyPe, bilby_priors
+from experiments.pe.bilby_likelihood import bilby_likelihood
 from experiments.pe.coordinates import Coordinates
 from experiments.pe.event import PARAMETERS, EventFailedError, as_sources
 from experiments.pe.fast import FastPe
@@ -232,12 +233,36 @@ def test_an_unconverged_event_fails(event):
 
 def test_higher_modes_are_refused_by_name(event):
     higher = replace(event, waveform=replace(event.waveform, approximant="IMRPhenomXPHM"))
-    with pytest.raises(InputError, match=r"cannot serve IMRPhenomXPHM.*pe=bilby"):
+    with pytest.raises(InputError, match=r"cannot serve IMRPhenomXPHM.*bilby"):
         analyse(higher, FIXED_PRIORS, QUICK, (0, 0))
 
 
-@pytest.mark.parametrize("walk", ["bilby", "subspace"])
-def test_bilby_samples_the_same_likelihood(event, monkeypatch, walk):
+def test_the_stock_likelihood_is_bilbys_own_class(event):
+    stock = bilby.gw.likelihood.RelativeBinningGravitationalWaveTransient
+    assert type(bilby_likelihood(event, 0.5, stock=True)) is stock
+    with pytest.raises(InputError, match="bilby's own"):
+        BilbyPe(walk="subspace", stock=True)
+
+
+def test_the_fast_method_resumes_bit_for_bit(event):
+    class Saved(list):
+        save = list.append
+
+        def load(self):
+            return self[-1] if self else None
+
+    method, priors, states = FastPe(100, 20_000, 0), EventPriors.about(event.reference), Saved()
+    whole = method.sample(event, priors, 0, np.random.default_rng(0), states)
+    late = Saved([states[-6]])
+    resumed = method.sample(event, priors, 0, np.random.default_rng(0), late)
+    np.testing.assert_equal(vars(resumed), vars(whole))
+    assert len(late) == 6
+
+
+@pytest.mark.parametrize(
+    ("walk", "stock"), [("bilby", False), ("subspace", False), ("bilby", True)]
+)
+def test_bilby_samples_the_same_likelihood(event, monkeypatch, walk, stock):
     """With only psi left to dynesty, so that a grid is the truth."""
 
     def three_free(priors):
@@ -249,10 +274,10 @@ def test_bilby_samples_the_same_likelihood(event, monkeypatch, walk):
     monkeypatch.setattr("experiments.pe.bilby_adapter.bilby_priors", three_free)
     monkeypatch.setattr("experiments.pe.bilby_adapter._detector_frame", lambda *_: {})
     priors, rng = EventPriors.about(event.reference), np.random.default_rng(0)
-    posterior = BilbyPe(300, 50, 4, 0.5, walk).sample(event, priors, 0, rng)
+    posterior = BilbyPe(300, 50, 4, 0.5, walk, stock=stock).sample(event, priors, 0, rng)
     assert likelihood_error(event, posterior, rng) < 0.05
     # Four steps along a few of 13 coordinates often leave psi, and so the likelihood, as it was.
-    advice = ("raise pe.accepted_steps",) if walk == "subspace" else ()
+    advice = (f"raise {setting(BilbyPe, 'accepted_steps')}",) if walk == "subspace" else ()
     assert posterior.problems[-1:] == advice
 
     # At one psi, ln L is |a| cos(2 phase + c) / D - b / D^2.

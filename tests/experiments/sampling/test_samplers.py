@@ -1,12 +1,13 @@
 """The samplers on targets whose evidence and moments are known."""
 
 from dataclasses import dataclass, fields
+from importlib import import_module
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 from experiments.pe.bilby_adapter import BilbyPe
 from experiments.pe.fast import FastPe
 from experiments.sampling import AdaptiveSampler, DynestySampler, Evaluation, NoSupportError
@@ -102,7 +103,7 @@ def test_running_out_of_calls_is_reported(max_calls):
     target = Known(8, normal(8, 0.4, 0.01))
     posterior = AdaptiveSampler(max_calls=max_calls).sample(target, np.random.default_rng(0))
     assert "effective samples" in posterior.problems[0]
-    assert posterior.problems[-1] == "raise sampler.max_calls"
+    assert posterior.problems[-1] == f"raise {setting(AdaptiveSampler, 'max_calls')}"
     # Each of the two repeats finishes its round of 1024 calls, and then draws one more.
     assert target.calls < max_calls + 4 * 1100
 
@@ -163,6 +164,31 @@ def test_dynesty_resumes_and_counts_the_volume_that_the_cut_removes():
     assert mean == pytest.approx(0.1 - 0.01 * np.sqrt(2 / np.pi), abs=0.0012)
 
 
+def test_the_stock_sampler_is_bilbys_own_class_with_its_own_walk(monkeypatch):
+    from bilby.core.sampler.dynesty import Dynesty
+    from bilby.core.sampler.dynesty3_utils import EnsembleWalkSampler
+
+    samplers, run_sampler = [], Dynesty.run_sampler
+    monkeypatch.setattr(
+        Dynesty, "run_sampler", lambda own: samplers.append(own) or run_sampler(own)
+    )
+    target = Known(2, normal(2, 0.5, 0.03), margin=lambda unit: unit[:, 0] - 0.5)
+    checkpoint = MemoryCheckpoint(-1)
+    sampler = DynestySampler(60, 5, checkpoint_seconds=0, stock=True)
+    posterior = sampler.sample(target, np.random.default_rng(0), checkpoint)
+    assert type(samplers[0]) is Dynesty
+    assert type(samplers[0].sampler.sampling) is EnsembleWalkSampler
+    assert posterior.problems == () and checkpoint.state
+    assert abs(posterior.ln_evidence - np.log(0.5)) < 3 * posterior.ln_evidence_error < 1.5
+    assert DynestySampler(stock=True).accepted_steps == 60
+
+
+def test_stock_walks_that_do_not_mix_are_found_too():
+    sampler = DynestySampler(50, 1, stock=True)
+    posterior = sampler.sample(Known(14, curved_ridges), np.random.default_rng(0))
+    assert any("rank correlation" in problem for problem in posterior.problems)
+
+
 @pytest.mark.parametrize("kept", [1.0, 0.5])
 def test_the_adaptive_sampler_resumes_bit_for_bit_or_afresh_from_a_torn_checkpoint(kept):
     class Saved(list):
@@ -196,7 +222,7 @@ def test_dynestys_walks_mix_on_curved_ridges():
 def test_dynesty_with_walks_too_short_for_the_right_evidence_has_not_converged():
     posterior = DynestySampler(100, 1).sample(Known(14, curved_ridges), np.random.default_rng(0))
     assert abs(posterior.ln_evidence) > 3 * posterior.ln_evidence_error
-    assert posterior.problems[-1] == "raise sampler.accepted_steps"
+    assert posterior.problems[-1] == f"raise {setting(DynestySampler, 'accepted_steps')}"
 
 
 def ideal_run(seed, live_points=100, iterations=2000, reach=np.inf, stuck=0, digits=12):
@@ -217,7 +243,7 @@ def ideal_run(seed, live_points=100, iterations=2000, reach=np.inf, stuck=0, dig
 
 @pytest.mark.parametrize("seed", range(10))
 def test_perfect_nested_sampling_passes_even_with_plateaus(seed):
-    assert nested_problems(ideal_run(seed, digits=12 if seed % 2 else 1), "pe") == ()
+    assert nested_problems(ideal_run(seed, digits=12 if seed % 2 else 1), BilbyPe) == ()
 
 
 @pytest.mark.parametrize(
@@ -229,9 +255,9 @@ def test_perfect_nested_sampling_passes_even_with_plateaus(seed):
     ],
 )
 def test_faults_of_nested_sampling_are_found(fault, problem, remedy):
-    found, advice = nested_problems(ideal_run(0, **fault), "pe")
+    found, advice = nested_problems(ideal_run(0, **fault), BilbyPe)
     assert problem in found
-    assert advice == f"raise pe.{remedy}"
+    assert advice == f"raise {setting(BilbyPe, remedy)}"
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1, 10**12])
@@ -240,7 +266,10 @@ def test_faults_of_nested_sampling_are_found(fault, problem, remedy):
     [("sampler", AdaptiveSampler), ("sampler", DynestySampler), ("pe", FastPe), ("pe", BilbyPe)],
 )
 def test_every_numeric_setting_has_both_limits(group, method, value):
+    import_module("experiments.studies.data")  # It declares the config keys.
     for field in fields(method):
+        if isinstance(field.default, bool):
+            continue
         with pytest.raises(InputError, match=rf"^{group}\.{field.name} "):
             method(**{field.name: value})
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.errors import InputError, name_settings
+from experiments.pe.bilby_adapter import BilbyPe
+from experiments.pe.fast import FastPe
 from experiments.simulation.curve_files import NoiseFile, SeveralSpectraError
 from experiments.simulation.detection import Campaign, DetectionRule
 from experiments.simulation.network import Network, band
@@ -13,6 +15,8 @@ from experiments.simulation.sources import SourcePopulation
 from experiments.simulation.waveforms import Waveform
 from orchestrator import InputFile
 
+name_settings(FastPe, "pe")
+name_settings(BilbyPe, "pe")
 name_settings(Waveform, "waveform")
 name_settings(DetectionRule, "snr")
 name_settings(Network, names="detectors.sites")
