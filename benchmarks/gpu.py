@@ -14,7 +14,7 @@ import xarray as xr
 
 from benchmarks.synthetic import MODEL, PRIORS, TRUTH, synthetic
 from experiments.population import FitSettings, Likelihood, VarianceCut
-from experiments.population.fit import sample_population
+from experiments.population.posterior import sample_posterior
 from experiments.population.resampling.realizations import (
     Realization,
     Segmentation,
@@ -91,17 +91,17 @@ def refits(data):
     rng, inference = np.random.default_rng(2), Inference(MODEL, PRIORS, CUT, 0)
     times = [3e7 * rng.random(size) for size in (data[0].sizes["event"], data[1]["prior"].size)]
     events = xr.DataArray(times[0], {"event": data[0]["event"]})
-    segments = segment_catalog(Segmentation(), events, times[1], np.empty(0))
+    segments = segment_catalog(Segmentation(150, 7), events, times[1], np.empty(0))
     settings = FitSettings(MODEL, PRIORS, CUT, AdaptiveSampler(1000), draws=1000)
-    original, first = timed(sample_population, settings, *data)
-    surveyed, second = timed(run_pilot, inference, *data, segments, original)
+    original, first = timed(sample_posterior, settings, *data)
+    pilot, second = timed(run_pilot, inference, *data, segments, original)
     each = [
-        timed(refit_catalog, refit, *data, segments, surveyed)[1]
+        timed(refit_catalog, refit, *data, segments, pilot)[1]
         for index in range(REFITS_TIMED + 1)
         for refit in [Refit(inference, Realization("bootstrap", index, 0), Refiner(), 1000)]
     ][1:]
     print(
-        f"fit {first:.0f} s, survey {second:.0f} s, a refit {np.mean(each):.2f} s. {REFITS} refits "
+        f"fit {first:.0f} s, pilot run {second:.0f} s, a refit {np.mean(each):.2f} s. {REFITS} refits "
         f"in one process, extrapolated from {REFITS_TIMED}: "
         f"{(first + second + REFITS * np.mean(each)) / 60:.1f} min"
     )

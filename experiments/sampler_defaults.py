@@ -11,6 +11,8 @@ CHECKPOINT_SECONDS = 300.0
 EFFECTIVE_SAMPLES = 5000
 REPEATS = 2
 MAX_CALLS = 2_000_000
+#: The effective samples of each of many similar fits. They give its mean to 0.05 of its width.
+REFIT_EFFECTIVE_SAMPLES = 500
 
 # Nested sampling.
 LIVE_POINTS = 500

@@ -5,7 +5,7 @@ from orchestrator.costs import Cost
 from orchestrator.gather import CellOutcome, RunInfo, gather_run
 from orchestrator.keys import InputFile
 from orchestrator.runner import Runner, TaskFailedError
-from orchestrator.tasks import Done, Task, TaskType
+from orchestrator.tasks import Done, Scalars, Task, TaskType
 
 __all__ = [
     "CellOutcome",
@@ -16,6 +16,7 @@ __all__ = [
     "InputFile",
     "RunInfo",
     "Runner",
+    "Scalars",
     "Task",
     "TaskFailedError",
     "TaskType",

@@ -13,6 +13,8 @@ from orchestrator.own_objects import OwnFunction, WithOwnCode, importers_of_clas
 from storage import Commit
 
 Resource = Literal["cpu", "gpu"]
+#: The numbers and texts of a result that have no dimension, by their path in it.
+Scalars = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,7 @@ class Done(NamedTuple):
     """What the driver keeps of a result: its key in the store, and its scalars by path."""
 
     key: str
-    scalars: dict[str, Any]
+    scalars: Scalars
 
     @classmethod
     def of(cls, commit: Commit) -> Done:

@@ -81,7 +81,7 @@ class EventPriors:
         return ends
 
     def widened(self, ends: list[tuple[str, int]]) -> EventPriors:
-        """Move out the `ends` from `railing`: by the range's width, but at most by a factor of 2."""
+        """Move out the `ends` from `railing` by the range's width, or at most twofold."""
         priors = self
         for name, end in ends:
             (low, high), (least, most) = getattr(priors, name), _LIMITS[name]

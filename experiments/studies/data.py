@@ -16,6 +16,7 @@ from experiments.catalogs.source_parameters import EFFECTIVE_SPINS, SPINS, Colum
 from experiments.catalogs.variables import in_variables
 from experiments.config import Config
 from experiments.population import Model
+from experiments.simulation.sources import Point
 from experiments.simulation.times import delayed, time_shifts
 from experiments.studies.common.files.plan import FilePlan
 from experiments.studies.common.mocks.plan import SimulationPlan
@@ -50,6 +51,12 @@ class DataPlan:
         if isinstance(self.source, SimulationPlan):
             return Rule(min_snr=self.source.observed.rule.threshold or None)
         return self.source.injection_source.options.rule
+
+    def true_point(self, model: Model) -> Point | None:
+        """Give the true values of a model's parameters, if the data are a mock of that model."""
+        if isinstance(self.source, SimulationPlan):
+            return self.source.true_point(model)
+        return None
 
     async def events(self, runner: Runner) -> Task:
         """Give the task of the events. A simulation first runs until it has found them."""

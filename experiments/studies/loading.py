@@ -9,7 +9,7 @@ from experiments.config import Config
 from experiments.errors import InputError
 from experiments.studies.common.own import OwnStudy
 from experiments.studies.declarations import built_in_studies
-from orchestrator import Runner, Task
+from orchestrator import Runner, Scalars, Task
 
 
 class Study(Protocol):
@@ -21,7 +21,7 @@ class Study(Protocol):
     async def run(self, plan: Any, runner: Runner) -> Task:
         """Await the tasks that decide what else runs, and return the one that gives the result."""
 
-    def headline(self, scalars: dict[str, Any]) -> str:
+    def headline(self, scalars: Scalars) -> str:
         """One line on a result."""
 
     def table(self, tree: xr.DataTree) -> str:

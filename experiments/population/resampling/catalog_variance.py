@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
 
 from experiments.catalogs.source_parameters import column_attrs
 from experiments.errors import InputError
-from experiments.labels import Glossary, flat_values, labelled
+from experiments.labels import DRAW_DIMS, Glossary, flat_values, labelled
 from experiments.models.model import Model
 from experiments.population.curves import CURVES, QUANTILES, curve_grids, quantile_curves
-from experiments.population.glossary import fit_glossary
+from experiments.population.glossary import fit_glossary, labelled_points
 from experiments.population.resampling.peaks import PeakSearch
 from experiments.population.resampling.realizations import Realization
 from experiments.population.resampling.refit import TEXTS
 
 _RANKS = 5
-_FLAGS, _COUNTS = ("converged", "reweighted"), ("likelihood_calls", "event_count")
+_FLAGS = ("converged", "reweighted")
+_COUNTS = ("likelihood_calls", "event_count")
 _GLOSSARY: Glossary = {
     "segment_copies": "times that the realization holds the segment",
     "event_copies": "times that the realization holds the event",
@@ -47,7 +48,19 @@ _GLOSSARY: Glossary = {
 
 @dataclass(frozen=True)
 class VarianceSummary:
-    """What is needed to interpret the refits."""
+    """What is needed to interpret the refits.
+
+    Attributes
+    ----------
+    model
+        The population model.
+    method, seed
+        Those of the realizations.
+    peaks
+        The ranges of mass in which to look for a peak.
+    """
+
+    kind: ClassVar[str] = "variance_summary"
 
     model: Model
     method: str
@@ -61,27 +74,54 @@ def summarise_refits(
     segments: xr.Dataset,
     refits: Sequence[xr.Dataset],
 ) -> xr.DataTree:
-    """The study's result. A realization that found no posterior holds NaN."""
+    """Join the refits, and measure how they scatter.
+
+    Parameters
+    ----------
+    settings
+        The model, the method and the peaks to look for.
+    original
+        The fit of the catalog as observed.
+    segments
+        Its timeline.
+    refits
+        The result of `refit_catalog` for each realization, in order.
+
+    Returns
+    -------
+    xarray.DataTree
+        The study's result. A realization that found no posterior holds NaN.
+
+    Raises
+    ------
+    InputError
+        If none found one.
+    """
     example = next((refit for refit in refits if "draws" in refit), None)
     if example is None:
         raise InputError(f"no realization has a posterior: {refits[0].attrs['problems']}")
     nodes = {
         f"original/{name}": node.to_dataset().load() for name, node in original.children.items()
     }
-    nodes |= _posteriors(settings.model, example, refits)
+    model = settings.model
+    draws = _stacked("draws", example, refits)
+    nodes |= _posteriors(model, example, draws)
+    nodes["diagnostics"] = _diagnostics(model, example, refits)
     nodes["resampling"] = _multiplicities(settings, segments, len(refits))
     fit = flat_values(nodes["original/posterior"])
     nodes["curves"] = _curves(settings, fit, _stacked("curves", example, refits))
     unconverged = int((~nodes["diagnostics"]["converged"]).sum())
     names = example.attrs["posterior"]
-    widths = np.array([fit[name].std() if np.ptp(fit[name]) else 0 for name in names])
+    scalars = np.column_stack([model.as_table(fit), fit["rate"]])
+    # Rounding would give a fixed parameter a width above zero.
+    widths = np.where(np.ptp(scalars, axis=0) > 0, scalars.std(axis=0), 0)
     variables = {
         "method": settings.method,
         "segments": segments.sizes["segment"],
         "realizations": len(refits),
         "unconverged": unconverged,
         "converged": not unconverged and bool(original["diagnostics"]["converged"]),
-        "original_mean": ("parameter", np.array([fit[name].mean() for name in names])),
+        "original_mean": ("parameter", scalars.mean(axis=0)),
         "original_std": ("parameter", widths),
     }
     coords = {"parameter": names, "realization": np.arange(len(refits))}
@@ -89,8 +129,7 @@ def summarise_refits(
         variables |= _influence(_stacked("shifts", example, refits), widths, segments)
         coords["rank"] = np.arange(min(_RANKS, len(refits))) + 1
     else:
-        means = [nodes["posterior"][name].values.mean(axis=(1, 2)) for name in names]
-        variables |= _bootstrap_spread(np.array(means).T)
+        variables |= _bootstrap_spread(draws[:, : len(names)].mean(axis=2))
     if settings.peaks.ranges:
         variables |= _peaks(settings, fit, nodes["posterior"])
         coords["peak_range"] = settings.peaks.labels
@@ -106,32 +145,35 @@ def _stacked(name: str, example: xr.Dataset, refits: Sequence[xr.Dataset]) -> np
     return stacked
 
 
-def _posteriors(
-    model: Model, example: xr.Dataset, refits: Sequence[xr.Dataset]
-) -> dict[str, xr.Dataset]:
-    glossary, realization = fit_glossary(model), np.arange(len(refits))
-    rows = iter(_stacked("draws", example, refits).swapaxes(0, 1))
-    coords = {"realization": realization, "chain": [0], "draw": np.arange(example.sizes["draw"])}
-    nodes = {
-        node: labelled(
-            glossary,
-            {name: (tuple(coords), next(rows)[:, None]) for name in example.attrs[node]},
-            **coords,
-        )
-        for node in ("posterior", "sample_stats")
+def _posteriors(model: Model, example: xr.Dataset, draws: np.ndarray) -> dict[str, xr.Dataset]:
+    """Unpack the refits' draws, which are shaped (realization, variable, draw)."""
+    table = draws.swapaxes(1, 2)[:, None]
+    width = len(model.labels)
+    posterior = model.from_table(table[..., :width]) | {"rate": table[..., width]}
+    columns = np.moveaxis(table[..., width + 1 :], -1, 0)
+    stats = dict(zip(example.attrs["sample_stats"], columns, strict=True))
+    dims = "realization", *DRAW_DIMS
+    return {
+        "posterior": labelled_points(model, posterior, dims),
+        "sample_stats": labelled_points(model, stats, dims),
     }
+
+
+def _diagnostics(model: Model, example: xr.Dataset, refits: Sequence[xr.Dataset]) -> xr.Dataset:
     table = _stacked("diagnostics", example, refits).T
     numbers = dict(zip(example.attrs["diagnostics"], table, strict=True))
     numbers |= {name: numbers[name] == 1 for name in _FLAGS}
     numbers |= {name: np.nan_to_num(numbers[name]).astype(int) for name in _COUNTS}
     numbers |= {name: np.array([refit.attrs.get(name, "") for refit in refits]) for name in TEXTS}
     variables = {name: ("realization", values) for name, values in numbers.items()}
-    return nodes | {"diagnostics": labelled(glossary, variables, realization=realization)}
+    return labelled(fit_glossary(model), variables, realization=np.arange(len(refits)))
 
 
 def _multiplicities(settings: VarianceSummary, segments: xr.Dataset, count: int) -> xr.Dataset:
     realizations = (Realization(settings.method, index, settings.seed) for index in range(count))
-    copies = np.array([r.segment_copies(segments.sizes["segment"]) for r in realizations], np.int16)
+    copies = np.array(
+        [r.segment_multiplicities(segments.sizes["segment"]) for r in realizations], np.int16
+    )
     variables = {
         "segment_copies": (("realization", "segment"), copies),
         "event_copies": (
@@ -154,11 +196,14 @@ def _curves(
     settings: VarianceSummary, fit: dict[str, np.ndarray], packed: np.ndarray
 ) -> xr.Dataset:
     glossary: dict[str, tuple[str, str]] = {}
-    variables, coords, start = {}, {}, 0
+    variables = {}
+    coords = {}
+    start = 0
     originals = quantile_curves(settings.model, fit)
     for name, grid in curve_grids(settings.model).items():
         column, long_name, units, _ = CURVES[name]
-        values, dims = packed[:, :, start : start + grid.size], ("quantile", column)
+        values = packed[:, :, start : start + grid.size]
+        dims = "quantile", column
         start += grid.size
         coords[column] = (column, grid, column_attrs(column))
         edges = np.nanquantile(values, QUANTILES, axis=0)
@@ -172,7 +217,8 @@ def _curves(
                 (dims, _spread(settings.method, values)),
             ),
         ):
-            variables[name + suffix], glossary[name + suffix] = entry, (long_name + meaning, units)
+            variables[name + suffix] = entry
+            glossary[name + suffix] = long_name + meaning, units
     levels = list(QUANTILES)
     return labelled(
         glossary,
@@ -184,15 +230,17 @@ def _curves(
     )
 
 
-def _bootstrap_spread(means: np.ndarray) -> dict[str, Any]:
-    spread, squares = _spread("bootstrap", means), (means - np.nanmean(means, axis=0)) ** 2
+def _bootstrap_spread(means: np.ndarray) -> dict[str, object]:
+    spread = _spread("bootstrap", means)
+    squares = (means - np.nanmean(means, axis=0)) ** 2
     error = np.nanstd(squares, axis=0) / np.sqrt(len(means)) / (2 * np.where(spread > 0, spread, 1))
     return {"spread": ("parameter", spread), "spread_error": ("parameter", error)}
 
 
-def _influence(packed: np.ndarray, widths: np.ndarray, segments: xr.Dataset) -> dict[str, Any]:
-    shifts, errors = packed[:, 0], packed[:, 1]
-    inflation, offsets = (len(shifts) - 1) / len(shifts), shifts - shifts.mean(axis=0)
+def _influence(packed: np.ndarray, widths: np.ndarray, segments: xr.Dataset) -> dict[str, object]:
+    shifts, errors = packed.swapaxes(0, 1)
+    inflation = (len(shifts) - 1) / len(shifts)
+    offsets = shifts - shifts.mean(axis=0)
     # The shifts' own noise would add to their scatter.
     spread = np.sqrt(np.maximum(inflation * np.sum(offsets**2 - errors**2, axis=0), 0))
     error = inflation * np.linalg.norm(offsets * errors, axis=0) / np.where(spread > 0, spread, 1)
@@ -201,7 +249,8 @@ def _influence(packed: np.ndarray, widths: np.ndarray, segments: xr.Dataset) -> 
         widths > 0, widths, np.inf
     )
     events = _events_in(segments, ranked.T.ravel())
-    per_segment, per_rank = ("realization", "parameter"), ("parameter", "rank")
+    per_segment = "realization", "parameter"
+    per_rank = "parameter", "rank"
     return {
         "spread": ("parameter", spread),
         "spread_error": ("parameter", error),
@@ -215,14 +264,16 @@ def _influence(packed: np.ndarray, widths: np.ndarray, segments: xr.Dataset) -> 
 
 
 def _events_in(segments: xr.Dataset, wanted: Iterable[int]) -> list[str]:
-    names, places = segments["event"].values, segments["event_segment"].values
-    return [", ".join(map(str, names[places == segment])) for segment in wanted]
+    names = segments["event"].values
+    own = segments["event_segment"].values
+    return [", ".join(map(str, names[own == segment])) for segment in wanted]
 
 
 def _peaks(
     settings: VarianceSummary, fit: dict[str, np.ndarray], posterior: xr.Dataset
-) -> dict[str, Any]:
-    search, model = settings.peaks, settings.model
+) -> dict[str, object]:
+    search = settings.peaks
+    model = settings.model
     draws = {str(name): values.values[:, 0] for name, values in posterior.items()}
     shares = np.full((len(draws["rate"]), len(search.ranges)), np.nan)
     for row in np.flatnonzero(np.isfinite(draws["rate"][:, 0])):

@@ -2,49 +2,72 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 from experiments.models.components.base import Values
 from experiments.models.marginals import marginal
 from experiments.models.model import Model
 
+# A peak that is narrower than one of these steps is missed.
 _NODES = 256
 
 
 @dataclass(frozen=True)
 class PeakSearch:
-    """A draw has a peak in a range if p(m1) has a local maximum strictly inside it.
+    """The search for peaks. A draw has one where p(m1) has a local maximum inside a range.
 
-    A fit's peak is credible if at least the share `credibility` of its draws have one.
+    Attributes
+    ----------
+    ranges
+        The lowest and the highest mass of each range.
+    credibility
+        A fit's peak is credible if at least this share of its draws have one.
     """
+
+    kind: ClassVar[str] = "peak_search"
 
     ranges: tuple[tuple[float, float], ...]
     credibility: float
 
     @classmethod
-    def parse(cls, model: Model, entries: Sequence[Any], credibility: float) -> "PeakSearch":
-        """Check `[low, high]`, or a list of such ranges."""
+    def parse(cls, model: Model, entries: Sequence[object], credibility: float) -> "PeakSearch":
+        """Check the settings.
+
+        Parameters
+        ----------
+        model
+            The model, within whose masses the ranges must lie.
+        entries
+            `[low, high]`, or a list of such ranges.
+        credibility
+            The share of draws at which a peak is credible.
+
+        Raises
+        ------
+        InputError
+            If a range or the share is impossible.
+        """
         if not 0 < credibility <= 1:
-            raise InputError(
-                f"bootstrap.peak_credibility must be above 0 and at most 1, got {credibility}"
-            )
+            key = setting(cls, "credibility")
+            raise InputError(f"{key} must be above 0 and at most 1, got {credibility}")
         if "mass_1" not in model.columns or not entries:
             return cls((), credibility)
         least, most = model.component_of("mass_1").span("mass_1")
         ranges = []
         for entry in entries if isinstance(entries[0], list | tuple) else [entries]:
-            numbers = isinstance(entry, list | tuple) and all(
-                isinstance(x, int | float) for x in entry
-            )
-            if not numbers or len(entry) != 2 or not least <= entry[0] < entry[1] <= most:
-                raise InputError(
-                    f"bootstrap.peak_ranges holds {entry}, but each range must be [low, high] "
-                    f"within the model's masses, {least:g} to {most:g}"
-                )
-            ranges.append((float(entry[0]), float(entry[1])))
+            match entry:
+                case [int() | float() as low, int() | float() as high] if (
+                    least <= low < high <= most
+                ):
+                    ranges.append((float(low), float(high)))
+                case _:
+                    raise InputError(
+                        f"{setting(cls, 'ranges')} holds {entry}, but each range must be "
+                        f"[low, high] within the model's masses, {least:g} to {most:g}"
+                    )
         return cls(tuple(dict.fromkeys(ranges)), credibility)
 
     @property
@@ -53,12 +76,13 @@ class PeakSearch:
         return [f"{low:g}-{high:g}" for low, high in self.ranges]
 
     def probabilities(self, model: Model, draws: Values) -> np.ndarray:
-        """For each range, the share of equal-weight draws that have a peak there."""
+        """For each range, count the share of a model's equal-weight draws that have a peak."""
         table, counts = np.unique(model.as_table(draws), axis=0, return_counts=True)
-        points, shares = model.from_table(table), []
+        points = model.from_table(table)
+        shares = []
         for low, high in self.ranges:
             density = marginal(model, "mass_1", np.geomspace(low, high, _NODES), points)
-            # Rounding must not make a peak out of a flat stretch.
+            # Rounding must not make a peak out of a flat part.
             raised = density[:, :-1] * (1 + 1e-9)
             has_risen = np.logical_or.accumulate(density[:, 1:] > raised, axis=1)
             falls = density[:, 1:] * (1 + 1e-9) < density[:, :-1]

@@ -1,6 +1,7 @@
 """Catalogs made by resampling the observing time, as in arXiv:2603.00239."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -31,14 +32,24 @@ _GLOSSARY: Glossary = {
 
 @dataclass(frozen=True)
 class Segmentation:
-    """How the timeline is cut."""
+    """How the timeline is cut.
 
-    segments: int = 150
-    break_days: float = 7.0
+    Attributes
+    ----------
+    segments
+        The number of equally long segments.
+    break_days
+        A longer gap between injections is a break in the observation, and is left out.
+    """
+
+    kind: ClassVar[str] = "segmentation"
+
+    segments: int
+    break_days: float
 
     def __post_init__(self) -> None:
-        require_at_least("bootstrap", self, segments=2, break_days=0)
-        require_at_most("bootstrap", self, segments=_MOST_SEGMENTS)
+        require_at_least(Segmentation, self, segments=2, break_days=0)
+        require_at_most(Segmentation, self, segments=_MOST_SEGMENTS)
 
 
 def segment_catalog(
@@ -48,8 +59,31 @@ def segment_catalog(
     missed: np.ndarray,
     note: str = "",
 ) -> xr.Dataset:
-    """Place events, and the GPS times of found and missed injections, in equal segments."""
-    count, times = settings.segments, event_times.values
+    """Cut the observing time into equal segments, and place events and injections in them.
+
+    Parameters
+    ----------
+    settings
+        How to cut it.
+    event_times
+        The GPS time of each event, along `event`.
+    found, missed
+        The GPS times of the found injections, and of the missed ones that are listed.
+    note
+        What the injections' file says of their times.
+
+    Returns
+    -------
+    xarray.Dataset
+        The timeline, and the segment of each event and each found injection.
+
+    Raises
+    ------
+    InputError
+        If an event lies outside the injections' span.
+    """
+    count = settings.segments
+    times = event_times.values
     timeline = Timeline.of(np.concatenate([found, missed]), settings.break_days).reaching(times)
     if (outside := np.flatnonzero(~timeline.covers(times))).size:
         runs = zip(timeline.starts[:8], timeline.ends, strict=False)
@@ -59,7 +93,8 @@ def segment_catalog(
             f"so are {outside.size - 1} others. Correct the times, remove such events, or use "
             "injections that cover them"
         )
-    found_segments, edges = timeline.segments(found, count), timeline.edges(count)
+    found_segments = timeline.segments(found, count)
+    edges = timeline.edges(count)
     event_segments = timeline.segments(times, count)
     listed = np.append(found_segments, timeline.segments(missed, count))
     variables = {
@@ -81,27 +116,48 @@ def segment_catalog(
 
 @dataclass(frozen=True)
 class Realization:
-    """One resampled catalog. A jackknife's `index` is the segment that it leaves out."""
+    """One resampled catalog.
+
+    Attributes
+    ----------
+    method
+        "bootstrap" or "jackknife", or "pilot" for one of a pilot run's own bootstraps.
+    index
+        Its number. For a jackknife, this is the segment that it leaves out.
+    seed
+        The seed of the study.
+    """
+
+    kind: ClassVar[str] = "realization"
 
     method: str
     index: int
     seed: int = 0
 
-    def segment_copies(self, count: int) -> np.ndarray:
-        """How often each segment is drawn."""
+    def segment_multiplicities(self, count: int) -> np.ndarray:
+        """Draw how often the catalog holds each of `count` segments."""
         if self.method == "jackknife":
             return (np.arange(count) != self.index).astype(int)
         drawn = stream(self.seed, self.method, self.index).integers(count, size=count)
         return np.bincount(drawn, minlength=count)
 
-    def copies(self, segments: xr.Dataset, size: CatalogSize) -> Multiplicities:
-        """What this catalog holds of the original, whose counts are `size`."""
+    def multiplicities(self, segments: xr.Dataset, size: CatalogSize) -> Multiplicities:
+        """Find how often the catalog holds each event and each segment's injections.
+
+        Parameters
+        ----------
+        segments
+            The timeline, from `segment_catalog`.
+        size
+            The counts of the original catalog.
+        """
         count = segments.sizes["segment"]
-        copies = self.segment_copies(count)
+        copies = self.segment_multiplicities(count)
         if self.method == "jackknife":
             # Dropping the segment already shrinks the injections' sum, so their ratio must stay.
             share = (count - 1) / count
-            total, years = share * size.total_generated, share * size.analysis_time
+            total = share * size.total_generated
+            years = share * size.analysis_time
         else:
             # The quiet injections, which no file lists, keep their number.
             total = size.total_generated + (copies - 1) @ segments["listed_injections"].values

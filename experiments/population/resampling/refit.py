@@ -1,7 +1,8 @@
-"""The posterior of one resampled catalog, from the shared evaluations and as few others as do."""
+"""The posterior of one resampled catalog, from the shared evaluations and a few of its own."""
 
 import time
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -38,7 +39,21 @@ TEXTS = ("problems", "railing", "uncovered_edge")
 
 @dataclass(frozen=True)
 class Refit:
-    """One realization, and how far to sample it."""
+    """One realization, and how far to sample it.
+
+    Attributes
+    ----------
+    inference
+        The model, the priors and the cut.
+    realization
+        The resampled catalog.
+    refiner
+        The sampler.
+    draws
+        The number of equal-weight draws to keep.
+    """
+
+    kind: ClassVar[str] = "refit"
 
     inference: Inference
     realization: Realization
@@ -51,44 +66,70 @@ def refit_catalog(
     events: xr.Dataset,
     injections: xr.Dataset,
     segments: xr.Dataset,
-    surveyed: xr.Dataset,
+    pilot: xr.Dataset,
     common: xr.Dataset | None = None,
     checkpoint: Checkpointer | None = None,
 ) -> xr.Dataset:
-    """Fit a realization. The result is packed into few arrays, whose rows the attributes name.
+    """Fit one realization of a catalog.
 
-    With `common` draws it also holds the shift of each posterior mean from the original's.
+    Parameters
+    ----------
+    refit
+        The realization and the sampler.
+    events, injections, segments
+        The original catalog, and its timeline from `segment_catalog`.
+    pilot
+        The result of `run_pilot`.
+    common
+        For a jackknife, the result of `draw_common`. Those draws are reweighted where they pass
+        every check, and the result also holds the shift of each posterior mean.
+    checkpoint
+        Where to save the state, and where to resume from.
+
+    Returns
+    -------
+    xarray.Dataset
+        A few packed arrays, which are quicker to store than many, and whose rows the attributes
+        name. It holds only the attribute `problems` if no point passes the cut.
+
+    Raises
+    ------
+    InputError
+        If the realization has no event, or no found injection.
     """
-    started, inference, realization = time.process_time(), refit.inference, refit.realization
-    whole = copies = realization.copies(segments, CatalogSize.of(events, injections))
-    if not copies.events.any():
+    started = time.process_time()
+    inference = refit.inference
+    realization = refit.realization
+    whole = catalog = realization.multiplicities(segments, CatalogSize.of(events, injections))
+    if not catalog.events.any():
         raise InputError(f"realization {realization.index} holds no event, so it has no posterior")
-    pool, fraction = unpack_pool(surveyed)
-    pool = pool.with_evaluation(inference.evaluation(copies, pool.batch.evaluation))
-    posterior = None if common is None else _reweighted(refit, copies, common, pool, fraction)
+    pool, fraction = unpack_pool(pilot)
+    pool = pool.with_evaluation(inference.evaluation(catalog, pool.batch.evaluation))
+    posterior = None if common is None else _reweighted(refit, catalog, common, pool, fraction)
     reweighted = posterior is not None
     identity = () if reweighted else (realization.index,)
     rng = stream(inference.seed, f"{realization.method} refit", *identity)
-    target = _own_target(inference, events, injections, segments, copies)
+    target = _own_target(inference, events, injections, segments, catalog)
     if posterior is None:
         try:
-            copies = target.copies
+            catalog = target.multiplicities
             posterior = refit.refiner.sample(target, pool, fraction, rng, checkpoint)
         except NoSupportError as error:
             return xr.Dataset(attrs={"problems": str(error)})
 
     rows, quantiles = coupled_resample(rng, posterior.ln_weights, refit.draws)
     sums = GroupSums(**take(posterior.evaluation, rows).stats)
-    estimate = combine(sums, copies.size, copies.events, copies.injections)
+    estimate = combine(sums, catalog.size, catalog.events, catalog.injections)
     draws = inference.priors.points(posterior.unit[rows])
-    draws["rate"] = gammaincinv(copies.events.sum(), quantiles) / estimate.sensitive_volume_time
+    draws["rate"] = gammaincinv(catalog.events.sum(), quantiles) / estimate.sensitive_volume_time
     stats = estimate._asdict() | {
         "variance": estimate.variance,
-        "variance_shared": shared_variance(sums, copies.size, copies.events, copies.injections),
+        "variance_shared": shared_variance(sums, catalog.size, catalog.events, catalog.injections),
     }
+    table = inference.model.as_table(draws)
     packed = xr.Dataset(
         {
-            "draws": (("variable", "draw"), np.array([*draws.values(), *stats.values()])),
+            "draws": (("variable", "draw"), np.array([*table.T, draws["rate"], *stats.values()])),
             "curves": (
                 ("quantile", "node"),
                 np.hstack(list(quantile_curves(inference.model, draws).values())),
@@ -96,7 +137,7 @@ def refit_catalog(
         }
     )
     if common is not None:
-        shifts = _shifts(inference, posterior, copies, common, events, injections, reweighted)
+        shifts = _shifts(inference, posterior, catalog, common, events, injections, reweighted)
         packed["shifts"] = (("moment", "parameter"), shifts)
     found = diagnose(
         posterior,
@@ -106,7 +147,7 @@ def refit_catalog(
         likelihood=target.likelihood,
         injections=injections,
         started=started,
-        multiplicities=target.copies,
+        multiplicities=target.multiplicities,
     )
     del found["repeat_tension"]
     texts = {name: found.pop(name) for name in TEXTS}
@@ -116,16 +157,20 @@ def refit_catalog(
         "reweighted": reweighted,
     }
     packed["diagnostics"] = ("number", np.array(list(numbers.values()), float))
-    names = {"posterior": list(draws), "sample_stats": list(stats), "diagnostics": list(numbers)}
+    names = {
+        "posterior": [*inference.model.labels, "rate"],
+        "sample_stats": list(stats),
+        "diagnostics": list(numbers),
+    }
     return packed.assign_attrs(names | texts)
 
 
 def _reweighted(
-    refit: Refit, copies: Multiplicities, common: xr.Dataset, pool: PooledDraws, fraction: Fraction
+    refit: Refit, catalog: Multiplicities, common: xr.Dataset, pool: PooledDraws, fraction: Fraction
 ) -> Posterior | None:
     """The common draws as this catalog's posterior, if they pass every check for it."""
     batch = unpack_batch(common)
-    own = refit.inference.evaluation(copies, batch.evaluation)
+    own = refit.inference.evaluation(catalog, batch.evaluation)
     batch = replace(batch, evaluation=own._replace(stats=batch.evaluation.stats))
     if not effective_size(batch.ln_weights()):
         return None
@@ -139,26 +184,26 @@ def _own_target(
     events: xr.Dataset,
     injections: xr.Dataset,
     segments: xr.Dataset,
-    copies: Multiplicities,
+    catalog: Multiplicities,
 ) -> SummingTarget:
-    """The likelihood of only the rows that were drawn, with injections grouped by their copies."""
-    kept = copies.events > 0
-    events = events.isel(event=kept, sample=np.repeat(kept, copies.size.sample_counts))
-    per_injection = copies.injections[segments["injection_segment"].values]
+    """The likelihood of only the rows that were drawn, with injections grouped by their counts."""
+    kept = catalog.events > 0
+    events = events.isel(event=kept, sample=np.repeat(kept, catalog.size.sample_counts))
+    per_injection = catalog.injections[segments["injection_segment"].values]
     if not per_injection.any():
         raise InputError("a realization holds no found injection; use more injections")
     needed = [name for name in (*inference.model.columns, "prior", "weight") if name in injections]
     injections = injections[needed].isel(injection=per_injection > 0)
-    levels, groups = np.unique(per_injection[per_injection > 0], return_inverse=True)
-    size = replace(copies.size, sample_counts=copies.size.sample_counts[kept])
+    counts, groups = np.unique(per_injection[per_injection > 0], return_inverse=True)
+    size = replace(catalog.size, sample_counts=catalog.size.sample_counts[kept])
     likelihood = Likelihood(inference.model, events, injections, groups)
-    return SummingTarget(inference, likelihood, Multiplicities(copies.events[kept], levels, size))
+    return SummingTarget(inference, likelihood, Multiplicities(catalog.events[kept], counts, size))
 
 
 def _shifts(
     inference: Inference,
     posterior: Posterior,
-    copies: Multiplicities,
+    catalog: Multiplicities,
     common: xr.Dataset,
     events: xr.Dataset,
     injections: xr.Dataset,
@@ -166,19 +211,22 @@ def _shifts(
 ) -> np.ndarray:
     """How far each posterior mean lies from the original's, and the standard error of that."""
 
-    def mean(unit: np.ndarray, ln_weights: np.ndarray, sums: dict, copies: Multiplicities) -> tuple:
+    def mean(
+        unit: np.ndarray, ln_weights: np.ndarray, sums: dict, catalog: Multiplicities
+    ) -> tuple:
         """The means, and each draw's part in their error."""
         weights = normalised(ln_weights)[:, None]
-        estimate = combine(GroupSums(**sums), copies.size, copies.events, copies.injections)
+        estimate = combine(GroupSums(**sums), catalog.size, catalog.events, catalog.injections)
         volumes = np.where(weights[:, 0] > 0, estimate.sensitive_volume_time, 1)
-        points = inference.priors.points(unit)
-        values = np.column_stack([*points.values(), copies.events.sum() / volumes])
+        table = inference.model.as_table(inference.priors.points(unit))
+        values = np.column_stack([table, catalog.events.sum() / volumes])
         return (means := np.sum(weights * values, axis=0)), weights * (values - means)
 
     batch = unpack_batch(common)
-    stats, size = batch.evaluation.stats, CatalogSize.of(events, injections)
+    stats = batch.evaluation.stats
+    size = CatalogSize.of(events, injections)
     once = Multiplicities.once(size, stats["injection_sums"].shape[1])
     before, old = mean(ndtr(batch.points), batch.ln_weights(), stats, once)
-    after, new = mean(posterior.unit, posterior.ln_weights, posterior.evaluation.stats, copies)
+    after, new = mean(posterior.unit, posterior.ln_weights, posterior.evaluation.stats, catalog)
     errors = new - old if same_draws else np.vstack([new, old])
     return np.array([after - before, np.linalg.norm(errors, axis=0)])

@@ -1,56 +1,61 @@
 """The fractions of sources in ranges of their parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isfinite
-from typing import Any
+from math import inf
+from typing import ClassVar
 
 import numpy as np
 
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 from experiments.grids import bin_edges
 from experiments.models.components.base import Values
 from experiments.models.marginals import marginal
 from experiments.models.model import Model
 
-_NODES, _MOST_RANGES = 256, 12
-_PAPERS: Any = [
-    ["mass_1", 6, 12],
-    ["mass_1", 33, 35],
-    ["mass_1", 50, 120],
-    ["a_1", 0.5, 1],
-    ["cos_tilt_1", 0.98, 1],
-]
+# The cells of the midpoint rule over a range.
+_NODES = 256
+# Each range gets a panel of one figure.
+_MOST_RANGES = 12
+# The ranges of arXiv:2510.06220.
+_USUAL_RANGES = (
+    ("mass_1", 6, 12),
+    ("mass_1", 33, 35),
+    ("mass_1", 50, 120),
+    ("a_1", 0.5, 1),
+    ("cos_tilt_1", 0.98, 1),
+)
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """Each a column of the model, and two values."""
+    """Ranges of source parameters. Each of the `entries` is a column, and two values of it."""
+
+    kind: ClassVar[str] = "ranges"
 
     entries: tuple[tuple[str, float, float], ...]
 
     @classmethod
-    def parse(cls, model: Model, entries: Any) -> "Ranges":
-        """Check a config's list. Without one, take those of the paper's that the model has."""
+    def parse(cls, model: Model, entries: Sequence[object] | None) -> "Ranges":
+        """Check a list of ranges.
+
+        Parameters
+        ----------
+        model
+            The model, which must describe each range.
+        entries
+            Each `[column, low, high]`. The default is those of the paper's that the model has.
+
+        Raises
+        ------
+        InputError
+            If an entry is malformed, or lies outside the model.
+        """
         if entries is None:
-            entries = [entry for entry in _PAPERS if entry[0] in model.columns]
+            entries = [entry for entry in _USUAL_RANGES if entry[0] in model.columns]
         if not 0 < len(entries) <= _MOST_RANGES:
-            raise InputError(f"threshold.fractions must list 1 to {_MOST_RANGES} ranges")
-        for entry in entries:
-            triple: Any = entry if isinstance(entry, list) and len(entry) == 3 else [None]
-            column, *ends = triple
-            numbers = all(isinstance(end, int | float) and isfinite(end) for end in ends)
-            if column not in model.columns or not numbers or ends[0] >= ends[1]:
-                raise InputError(
-                    f"threshold.fractions holds {entry}, but a range is [COLUMN, LOW, HIGH] with "
-                    f"LOW below HIGH, and a column among {', '.join(model.columns)}"
-                )
-            low, high = model.component_of(column).span(column)
-            if ends[1] <= low or ends[0] >= high:
-                raise InputError(
-                    f"threshold.fractions holds {entry}, but the model's {column} runs from "
-                    f"{low:g} to {high:g}"
-                )
-        return cls(tuple(dict.fromkeys((c, float(low), float(high)) for c, low, high in entries)))
+            raise InputError(f"{setting(cls, 'entries')} must list 1 to {_MOST_RANGES} ranges")
+        return cls(tuple(dict.fromkeys(_checked_range(model, entry) for entry in entries)))
 
     @property
     def labels(self) -> list[str]:
@@ -58,12 +63,31 @@ class Ranges:
         return [f"{low:g} < {column} < {high:g}" for column, low, high in self.entries]
 
     def fractions(self, model: Model, points: Values) -> np.ndarray:
-        """The share of all mergers in each range, shaped (range, point)."""
+        """Compute the share of a model's mergers in each range, shaped (range, point)."""
         table, rows = np.unique(model.as_table(points), axis=0, return_inverse=True)
-        distinct, found = model.from_table(table), []
+        distinct = model.from_table(table)
+        found = []
         for column, *ends in self.entries:
             low, high = np.clip(ends, *model.component_of(column).span(column))
             edges = bin_edges(low, high, _NODES, logarithmic=column == "mass_1")
             densities = marginal(model, column, (edges[1:] + edges[:-1]) / 2, distinct)
             found.append((densities @ np.diff(edges))[rows])
         return np.array(found)
+
+
+def _checked_range(model: Model, entry: object) -> tuple[str, float, float]:
+    holds = f"{setting(Ranges, 'entries')} holds {entry}"
+    match entry:
+        case [str(column), int() | float() as low, int() | float() as high] if (
+            column in model.columns and -inf < low < high < inf
+        ):
+            least, most = model.component_of(column).span(column)
+            if high <= least or low >= most:
+                raise InputError(
+                    f"{holds}, but the model's {column} runs from {least:g} to {most:g}"
+                )
+            return column, float(low), float(high)
+    raise InputError(
+        f"{holds}, but a range is [COLUMN, LOW, HIGH] with LOW below HIGH, and a column among "
+        f"{', '.join(model.columns)}"
+    )

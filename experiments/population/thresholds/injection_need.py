@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -12,15 +12,18 @@ from experiments.labels import Glossary, labelled
 from experiments.models.components.base import Values
 from experiments.models.model import Model
 from experiments.population.estimate import ln_sample_weights
-from experiments.population.thresholds.selection import Thresholds
+from experiments.population.thresholds.selection import Loudness, Thresholds
 from experiments.seeding import stream
 
+#: The limits on the variance of ln L for which the need is found.
 LIMITS = (1.0, 4.0)
 #: The share of injections that a search must filter, as the paper found it.
 FILTERED_SHARE = 0.4
 
 # Weights within 5% of each other are resampled as one, down to a small share of the largest.
-_BINS, _LIGHTEST = 190, 1e-4
+_BINS = 190
+_LIGHTEST = 1e-4
+# The bisection stops at this relative width.
 _PRECISION = 0.005
 # Equations 12 and 13: 40 s of data for a filtered injection, and a CPU-minute for 4096 s.
 _CPU_DAYS_PER_FILTERED = 40 / 4096 / 1440
@@ -41,7 +44,17 @@ _GLOSSARY: Glossary = {
 
 @dataclass(frozen=True)
 class InjectionNeed:
-    """The thresholds, and the number of bootstrap `resamplings` whose worst variance counts."""
+    """The search for the fewest injections at each threshold.
+
+    Attributes
+    ----------
+    model, thresholds
+        The population model, and the thresholds.
+    resamplings, seed
+        The number of bootstraps of the campaign whose worst variance counts, and their seed.
+    """
+
+    kind: ClassVar[str] = "injection_need"
 
     model: Model
     thresholds: Thresholds
@@ -52,24 +65,47 @@ class InjectionNeed:
         self,
         point: Values,
         injections: xr.Dataset,
-        loudness: tuple[np.ndarray, np.ndarray],
+        loudness: Loudness,
         filtered_share: float,
     ) -> xr.Dataset:
-        """The needs at one hyperparameter point, given the events' and injections' loudness."""
-        thresholds, total = self.thresholds, injections.attrs["total_generated"]
+        """Find the injections that each threshold needs.
+
+        Parameters
+        ----------
+        point
+            The hyperparameters at which the variance is found.
+        injections, loudness
+            The found injections, and the loudness of the events and of those.
+        filtered_share
+            The share of injections that a search would have to filter, for its cost.
+
+        Returns
+        -------
+        xarray.Dataset
+            The counts, the needs, and the power laws that they follow.
+
+        Raises
+        ------
+        InputError
+            If no event, or no injection inside the population, passes a threshold.
+        """
+        thresholds = self.thresholds
+        total = injections.attrs["total_generated"]
         columns = {name: injections[name].values for name in self.model.columns}
         weights = self.model.density(columns, point) * np.exp(ln_sample_weights(injections))
-        events, found = map(thresholds.counts, loudness, ("event", "injection"))
+        events = thresholds.counts(loudness.events, "event")
+        found = thresholds.counts(loudness.injections, "injection")
         least = []
         for value, level, count in zip(thresholds.values, thresholds.levels, events, strict=True):
-            if not (own := weights[loudness[1] > level]).any():
+            if not (own := weights[loudness.injections > level]).any():
                 raise InputError(
                     f"no injection above the threshold {value:g} lies in the population"
                 )
             worst = worst_variance(own, total, self.resamplings, self.seed)
             expected = total * np.sum(own**2) / own.sum() ** 2 - 1
             least.append([fewest(worst, v / count**2, expected * count**2 / v) for v in LIMITS])
-        needed, values = np.array(least), np.array(thresholds.values)
+        needed = np.array(least)
+        values = np.array(thresholds.values)
         exponents, fitted = _power_law(values, needed)
         (a, b), _ = _power_law(values, np.column_stack([events, found]))
         dims = thresholds.dimension, "variance_limit"
@@ -86,16 +122,21 @@ class InjectionNeed:
             "predicted_exponent": 2 * a - b,
             "search_cost": (dims, needed * filtered_share * _CPU_DAYS_PER_FILTERED),
         }
-        coords: Any = {dims[0]: thresholds.coordinate(), dims[1]: list(LIMITS)}
+        coords = {dims[0]: thresholds.coordinate(), dims[1]: list(LIMITS)}
         return labelled(_GLOSSARY, variables, **coords)
 
 
 def worst_variance(
     weights: np.ndarray, total: float, resamplings: int, seed: int
 ) -> Callable[[int], float]:
-    """By their size, the largest variance of ln(efficiency) among resampled campaigns.
+    """Make the function that gives the largest variance of ln(efficiency) at a campaign's size.
 
-    `weights` are those of the found ones among `total` injections.
+    Parameters
+    ----------
+    weights, total
+        The weights of the found injections, and the number of all injections.
+    resamplings, seed
+        The number of resampled campaigns of each size, and their seed.
     """
     weights = weights[weights > 0] / weights.max()
     bins = np.digitize(weights, np.geomspace(_LIGHTEST, 1, _BINS))
@@ -114,13 +155,28 @@ def worst_variance(
 
 
 def fewest(variance: Callable[[int], float], limit: float, guess: float) -> int:
-    """The size at which a falling variance passes the limit, from a guess below it."""
-    low, high = int(guess / 2), int(guess) + 1
+    """Bisect for the size at which a variance falls below a limit.
+
+    Parameters
+    ----------
+    variance
+        The variance as a function of the size.
+    limit
+        The limit.
+    guess
+        A size at which the variance is above it, or about at it.
+    """
+    low = int(guess / 2)
+    high = int(guess) + 1
     while variance(high) > limit:
-        low, high = high, 2 * high
+        low = high
+        high *= 2
     while high - low > max(_PRECISION * high, 1):
         middle = (low + high) // 2
-        low, high = (middle, high) if variance(middle) > limit else (low, middle)
+        if variance(middle) > limit:
+            low = middle
+        else:
+            high = middle
     return high
 
 

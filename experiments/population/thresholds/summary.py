@@ -1,8 +1,8 @@
 """From the fits at all thresholds to the study's tables and its recommendation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -10,14 +10,16 @@ import xarray as xr
 from experiments.errors import InputError
 from experiments.labels import Glossary, flat_values, labelled, stacked, text_of
 from experiments.limits import NOTABLE_SHARE_AT_CUT, TIGHTER_CUT
+from experiments.models.components.base import Values
 from experiments.models.priors import Priors
 from experiments.population.curves import DENSITY_CURVES, QUANTILES
 from experiments.population.cuts import Cut, VarianceCut
 from experiments.population.recovery import joint_credible_level
+from experiments.population.thresholds.derived import DerivedQuantities
 from experiments.population.thresholds.selection import Thresholds
-from experiments.population.thresholds.views import View
 from experiments.seeding import stream
 
+# Enough for the prior's 90% band to be smooth in a figure.
 _PRIOR_DRAWS = 2000
 _ZETAS = {name: f"zeta_{name.partition('_')[2]}" for name in DENSITY_CURVES}
 _GLOSSARY: Glossary = {
@@ -34,7 +36,7 @@ _GLOSSARY: Glossary = {
     "converged": "whether every fit passed its checks",
     "unconverged": "fits that failed their checks",
     "max_error": ("largest acceptable error statistic", "bit"),
-    "acceptable": "whether the fit converged, E is at most max_error, and the cut barely bites",
+    "acceptable": "whether the fit converged, E is at most max_error, and little of it is at the cut",
     "recommended_threshold": "loosest acceptable threshold; NaN if there is none",
     "injection_factor": "least factor on the injections that would be acceptable; inf if none is",
     "sample_factor": "least factor on the events' samples that would be acceptable; inf if none is",
@@ -46,9 +48,23 @@ _GLOSSARY: Glossary = {
 
 @dataclass(frozen=True)
 class ThresholdSummary:
-    """What is needed to interpret the fits. `subsets` holds each subset fit's threshold."""
+    """What is needed to interpret the fits.
 
-    view: View
+    Attributes
+    ----------
+    derived, thresholds
+        What was computed from each fit, and at which thresholds.
+    priors, cut, seed
+        Those of the fits.
+    max_error
+        The largest acceptable error statistic, in bits.
+    subsets, subset_size
+        The threshold of each subset's fit, and the number of its events.
+    """
+
+    kind: ClassVar[str] = "threshold_summary"
+
+    derived: DerivedQuantities
     thresholds: Thresholds
     priors: Priors
     cut: Cut
@@ -61,24 +77,47 @@ class ThresholdSummary:
         self,
         need: xr.Dataset,
         fits: Sequence[xr.DataTree],
-        views: Sequence[xr.DataTree],
         subsets: Sequence[xr.DataTree],
-        truth: Mapping[str, float] | None,
+        truth: Values | None,
     ) -> xr.DataTree:
-        """The study's result. A threshold that has no posterior holds NaN."""
-        dim, model = self.thresholds.dimension, self.view.model
+        """Join the fits, and recommend a threshold.
+
+        Parameters
+        ----------
+        need
+            The result of `InjectionNeed.table`.
+        fits
+            Each threshold's fit with its derived quantities, or only its `diagnostics` if it has no
+            posterior.
+        subsets
+            The fits of the subsets.
+        truth
+            For a mock of this model, its true hyperparameters and `rate`.
+
+        Returns
+        -------
+        xarray.DataTree
+            The study's result. A threshold that has no posterior holds NaN.
+
+        Raises
+        ------
+        InputError
+            If none has one.
+        """
+        dim = self.thresholds.dimension
+        model = self.derived.model
         sampled = ["posterior" in fit.children for fit in fits]
         if not any(sampled):
             raise InputError(
                 f"even at the strictest threshold, {text_of(fits[-1], 'diagnostics/problems')}"
             )
         along = self.thresholds.coordinate()
-        nodes = stacked(fits, along) | stacked(views, along)
+        nodes = stacked(fits, along)
         prior = self.priors.draw(model, stream(self.seed, "prior draws"), _PRIOR_DRAWS)
-        others = [self.view.of_draws(prior, ("prior_draw",), "_prior", ", under the prior")]
+        others = [self.derived.of_draws(prior, ("prior_draw",), "_prior", ", under the prior")]
         if truth:
             point = {name: np.array([value], float) for name, value in truth.items()}
-            others.append(self.view.of_draws(point, (), "_true", ", in the true population"))
+            others.append(self.derived.of_draws(point, (), "_true", ", in the true population"))
         for name in ("curves", "fractions"):
             nodes[name] = xr.merge(
                 [nodes[name], *(other[name] for other in others)],
@@ -97,7 +136,7 @@ class ThresholdSummary:
             "converged": not failed,
             "unconverged": failed,
         }
-        coords: dict[str, Any] = {
+        coords: dict[str, object] = {
             "quantile": list(QUANTILES),
             "source_range": nodes["fractions"]["source_range"],
         }
@@ -107,21 +146,23 @@ class ThresholdSummary:
                 for fit, has in zip(fits, sampled, strict=True)
             ]
             variables["truth_credible_level"] = dim, np.array(levels)
-            variables["true_value"] = "parameter", np.array(list(truth.values()), float)
-            coords["parameter"] = np.array(list(truth), object)
+            values = np.append(model.as_table(truth), truth["rate"])
+            variables["true_value"] = "parameter", values
+            coords["parameter"] = np.array([*model.labels, "rate"], object)
         nodes["summary"] = need.load().merge(labelled(_GLOSSARY, variables, **coords))
         if any("posterior" in fit.children for fit in subsets):
             numbers = "subset", np.arange(len(subsets))
-            values = Thresholds(self.thresholds.statistic, self.subsets).coordinate("subset")
+            own = Thresholds(self.thresholds.statistic, self.subsets).coordinate("subset")
             for name, node in stacked(subsets, numbers).items():
-                node = node.assign_coords(subset_threshold=values)
+                node = node.assign_coords(subset_threshold=own)
                 nodes[f"subsets/{name}"] = node.assign_attrs(subset_size=self.subset_size)
         return xr.DataTree.from_dict(nodes)
 
     def _zetas(self, nodes: dict[str, xr.Dataset], reference: int) -> tuple[dict, dict]:
         """Zeta along each curve; and its median where the reference band is above zero."""
-        dim, curves = self.thresholds.dimension, {}
-        typical: dict[str, Any] = {}
+        dim = self.thresholds.dimension
+        curves = {}
+        typical: dict[str, object] = {}
         for name in (name for name in _ZETAS if name in nodes["curves"]):
             low, _, high = nodes["curves"][name].transpose("quantile", ...).values
             zeta = _relative(high - low, reference)
@@ -135,7 +176,7 @@ class ThresholdSummary:
         typical["zeta_fraction"] = (dim, "source_range"), _relative(high - low, reference)
         return curves, typical
 
-    def _monte_carlo(self, nodes: dict[str, xr.Dataset]) -> dict[str, Any]:
+    def _monte_carlo(self, nodes: dict[str, xr.Dataset]) -> dict[str, object]:
         """The variances, which thresholds are acceptable, and what the others lack."""
         dim = self.thresholds.dimension
         fits = {name: values.values for name, values in nodes["diagnostics"].items()}
@@ -146,16 +187,17 @@ class ThresholdSummary:
         variances = np.quantile(events + selection, QUANTILES, axis=1).T
         acceptable = fits["converged"] & (fits["error_statistic"] <= self.max_error)
         acceptable &= fits["cut_edge_fraction"] <= NOTABLE_SHARE_AT_CUT
-        # Each load must come down to 1, and each of its two parts falls as one over its samples.
+        # E and the variance are taken as multiples of their limits, which must come down to 1. Each
+        # has a part from the PE samples and one from the injections, which falls as 1 / their number.
         parts = np.array([fits["error_events"], fits["error_selection"]])
-        loads = [
+        excesses = [
             parts / np.maximum(parts.sum(0), 1e-300) * fits["error_statistic"] / self.max_error
         ]
         if isinstance(self.cut, VarianceCut):
             parts = np.array([events.mean(axis=1), selection.mean(axis=1)])
             top = np.quantile(events + selection, 1 - NOTABLE_SHARE_AT_CUT, axis=1)
-            loads.append(parts / parts.sum(0) * top / (TIGHTER_CUT * self.cut.max_variance))
-        of_samples, of_injections = np.swapaxes(loads, 0, 1)
+            excesses.append(parts / parts.sum(0) * top / (TIGHTER_CUT * self.cut.max_variance))
+        of_samples, of_injections = np.swapaxes(excesses, 0, 1)
         with np.errstate(divide="ignore"):
             factors = {
                 "injection_factor": of_injections / np.maximum(1 - of_samples, 0),

@@ -89,6 +89,7 @@ def widening_pilot_run(
     target: Target,
     members: Sequence[Member],
     start: np.ndarray,
+    ln_weights: np.ndarray,
     rng: np.random.Generator,
     calls: int,
     checkpoint: Checkpointer | None = None,
@@ -101,8 +102,8 @@ def widening_pilot_run(
         The shared target.
     members
         The members of the family.
-    start
-        Equal-weight samples of one posterior, on the unit cube.
+    start, ln_weights
+        Samples of one posterior on the unit cube, and their log weights.
     rng
         The source of all random numbers.
     calls
@@ -117,7 +118,7 @@ def widening_pilot_run(
     """
     round_size = _whole_batches(calls / (len(_WIDENING_SCHEDULE) + 1))
     settings = PilotSettings(round_size, _WIDENING_SCHEDULE, _FITTED_SAMPLES_PER_MEMBER, np.inf)
-    return _run(target, members, start, np.zeros(len(start)), rng, settings, checkpoint)
+    return _run(target, members, start, ln_weights, rng, settings, checkpoint)
 
 
 def narrowing_pilot_run(

@@ -80,7 +80,7 @@ class Refiner:
 
     kind: ClassVar[str] = "refiner"
 
-    effective_samples: int = 500
+    effective_samples: int = defaults.REFIT_EFFECTIVE_SAMPLES
     max_calls: int = defaults.MAX_CALLS
 
     def __post_init__(self) -> None:

@@ -21,6 +21,10 @@ _SIGNIFICANT_DEVIATIONS = 4.75
 # On Gaussians and curved ridges in 12 and 14 dimensions, ln Z was too high by 2 to 8 times its
 # error above this correlation, and within two errors below. A fit of GWTC-3 has under 0.1.
 _LARGEST_CORRELATION = 0.2
+# Moves of all coordinates at once forget the starting rank long before the starting position, so
+# they pass both tests too soon. On curved ridges in 14 dimensions, ln Z was too high by 5 to 7
+# errors after 5 accepted steps, and by 1.2 errors after 20.
+_FEWEST_STEPS_PER_DIMENSION = 2
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,15 @@ class NestedRun:
         The iteration, counted from 1, at which each point was drawn; 0 for the first live points.
     start_ln_likelihood
         For each iteration, ln L where its walk started; NaN if it drew from the whole prior.
+    steps_per_dimension
+        For walks that move all coordinates at once, their accepted steps over the dimensions.
     """
 
     ln_likelihood: np.ndarray
     ln_weights: np.ndarray
     born: np.ndarray
     start_ln_likelihood: np.ndarray
+    steps_per_dimension: float = np.inf
 
 
 def nested_problems(run: NestedRun, owner: type) -> tuple[str, ...]:
@@ -72,6 +79,11 @@ def nested_problems(run: NestedRun, owner: type) -> tuple[str, ...]:
                 f"the walks end near the likelihood that they start from (rank correlation "
                 f"{correlation:.2f})"
             )
+    if run.steps_per_dimension < _FEWEST_STEPS_PER_DIMENSION:
+        problems.append(
+            f"bilby's walk needs {_FEWEST_STEPS_PER_DIMENSION} accepted steps for each dimension "
+            f"to mix, and had {run.steps_per_dimension:.2g}"
+        )
     if problems:
         problems.append(f"raise {setting(owner, 'accepted_steps')}")
     if (effective := effective_size(run.ln_weights)) < FEWEST_EFFECTIVE_SAMPLES:

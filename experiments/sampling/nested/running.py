@@ -120,7 +120,8 @@ def run_dynesty(
         NestedRun: What `nested_problems` checks.
     """
     bilby = quiet_bilby()
-    bilby.core.utils.random.seed(int(rng.integers(2**32)))
+    # bilby's `seed` does this, and then fails if its search of `sys.modules` wakes a lazy import.
+    bilby.core.utils.random.Generator.rng = np.random.default_rng(int(rng.integers(2**32)))
     sampler_class = bilby.core.sampler.get_sampler_class("dynesty")
     pool = _Pool(_SHORTEST_QUEUE, map, likelihood, checkpoint)
     if settings.walk == "subspace":
@@ -152,7 +153,7 @@ def run_dynesty(
         )
         pool.restore(Path(sampler.resume_file))
         try:
-            return sampler.run_sampler(), _nested_run(sampler.sampler.results)
+            return sampler.run_sampler(), _nested_run(sampler.sampler.results, settings)
         except SystemExit:
             # This is bilby's answer to Ctrl-C, which would also end a notebook's kernel.
             raise KeyboardInterrupt from None
@@ -233,9 +234,14 @@ def _with_queued_walk(sampler_class: Any) -> Any:
     return QueuedDynesty
 
 
-def _nested_run(results: Any) -> NestedRun:
+def _nested_run(results: Any, settings: NestedSettings) -> NestedRun:
     """Read dynesty's results, in which the pool has noted where each walk started."""
     ln_likelihood_at = dict(zip(map(bytes, results.samples_u), results.logl, strict=True))
     starts = [(stats or {}).get("start", b"") for stats in results.proposal_stats[: results.niter]]
     start_ln_likelihood = np.array([ln_likelihood_at.get(start, np.nan) for start in starts])
-    return NestedRun(results.logl, results.logwt, results.samples_it, start_ln_likelihood)
+    steps_per_dimension = np.inf
+    if settings.walk == "bilby":
+        steps_per_dimension = settings.accepted_steps / results.samples_u.shape[1]
+    return NestedRun(
+        results.logl, results.logwt, results.samples_it, start_ln_likelihood, steps_per_dimension
+    )

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import Any
 
 import xarray as xr
 
@@ -16,7 +15,7 @@ from experiments.studies.common.costs import copying_cost
 from experiments.studies.common.fit_settings import fit_settings
 from experiments.studies.common.mocks.plan import SimulationPlan
 from experiments.studies.fit.tasks import FitSummary, fit_task
-from orchestrator import Runner, Task, TaskType
+from orchestrator import Runner, Scalars, Task, TaskType
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ async def run(plan: CalibrationPlan, runner: Runner) -> Task:
     return CALIBRATION(CalibrationSummary(free, shared.pe.kind, shared.catalog.size), fits=fits)
 
 
-def headline(scalars: dict[str, Any]) -> str:
+def headline(scalars: Scalars) -> str:
     """State the verdict of the P-P test."""
     one = {name.removeprefix("summary/"): value for name, value in scalars.items()}
     text = (

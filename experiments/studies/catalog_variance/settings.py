@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from experiments.sampler_defaults import REFIT_EFFECTIVE_SAMPLES
+
 
 @dataclass
 class BootstrapConfig:
-    """The resampling of `study=catalog_variance`."""
+    """The resampling of `study=catalog_variance`. docs/catalog-variance.md explains each key."""
 
     method: str = "bootstrap"
     segments: int = 150
     realizations: int = 700
     break_days: float = 7.0
-    effective_samples: int = 500
+    effective_samples: int = REFIT_EFFECTIVE_SAMPLES
     draws: int | None = None
     peak_ranges: list[Any] = field(default_factory=lambda: [[25, 45]])
     peak_credibility: float = 0.9

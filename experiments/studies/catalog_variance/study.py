@@ -1,7 +1,6 @@
 """`study=catalog_variance`: refits of catalogs resampled in time, as in arXiv:2603.00239."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import xarray as xr
 
@@ -12,32 +11,52 @@ from experiments.population.resampling.peaks import PeakSearch
 from experiments.population.resampling.realizations import METHODS, Realization, Segmentation
 from experiments.population.resampling.refit import Refit
 from experiments.population.resampling.shared_pool import Inference
+from experiments.reports.tables import text_table
 from experiments.sampling.importance.refine import Refiner
 from experiments.shares import share_text
 from experiments.studies.catalog_variance import tasks
-from experiments.studies.common.files.plan import FilePlan
 from experiments.studies.common.fit_settings import active_settings
 from experiments.studies.fit import study as fit
-from orchestrator import Runner, Task
+from orchestrator import Runner, Scalars, Task
 
+# A jackknife's shifts are small, so its draws must add less noise.
 _DRAWS_PER_EFFECTIVE_SAMPLE = {"bootstrap": 2, "jackknife": 4}
-_MOST_REALIZATIONS, _MOST_DRAWS = 10_000, 10**7
+_MOST_REALIZATIONS = 10_000
+# About 2 GB in the result.
+_MOST_DRAWS = 10**7
+# The expected number of realizations without events above which the study is refused.
+_MOST_EMPTY = 0.1
+_SHIFT = "largest shift, in std"
 
 
 @dataclass(frozen=True)
 class VariancePlan:
-    """The original fit, where the times are, and the refits."""
+    """A checked study.
+
+    Attributes
+    ----------
+    original
+        The fit of the catalog as observed.
+    segmentation
+        How its timeline is cut.
+    refits
+        The fit of each realization.
+    summary
+        What to make of those.
+    """
 
     original: fit.FitPlan
-    times: tasks.TimedFiles | Segmentation
+    segmentation: Segmentation
     refits: tuple[Refit, ...]
     summary: VarianceSummary
 
 
 def plan(config: Config) -> VariancePlan:
-    """Check the resampling, beside the original fit."""
-    original, options = fit.plan(config), config.bootstrap
-    settings, segmentation = original.settings, active_settings(Segmentation, options)
+    """Check the resampling and the original fit. See `Study`."""
+    original = fit.plan(config)
+    options = config.bootstrap
+    settings = original.settings
+    segmentation = active_settings(Segmentation, options)
     if options.method not in METHODS:
         raise InputError(
             f"bootstrap.method is {options.method!r}; choose from {', '.join(METHODS)}"
@@ -63,46 +82,43 @@ def plan(config: Config) -> VariancePlan:
     )
     peaks = PeakSearch.parse(settings.model, options.peak_ranges, options.peak_credibility)
     summary = VarianceSummary(settings.model, options.method, config.seed, peaks)
-    if not isinstance(files := original.data.source, FilePlan):
-        return VariancePlan(original, segmentation, refits, summary)
-    times = tasks.TimedFiles(segmentation, files.injection_source)
-    return VariancePlan(original, times, refits, summary)
+    return VariancePlan(original, segmentation, refits, summary)
 
 
 async def run(plan: VariancePlan, runner: Runner) -> Task:
-    """Cut the timeline, fit the catalog, survey around that fit, and refit every realization."""
-    data = await fit.fitted_data(plan.original, runner)
-    if isinstance(plan.times, Segmentation):
-        segments = tasks.SEGMENT_SIMULATION(plan.times, *data)
-    else:
-        segments = tasks.SEGMENT_FILES(plan.times, data[0])
-    _check_events_remain(plan, (await runner.run(segments)).scalars["occupied_segments"])
-    original, inference = await fit.run(plan.original, runner), plan.refits[0].inference
-    shared = [tasks.SURVEY(inference, *data, segments, original)]
+    """Cut the timeline, fit the catalog, and refit every realization. See `Study`."""
+    original = await fit.run(plan.original, runner)
+    inputs = {name: original.input(name) for name in ("events", "injections")}
+    inputs["segments"] = tasks.SEGMENTS(plan.segmentation, **inputs)
+    _check_events_remain(plan, (await runner.run(inputs["segments"])).scalars["occupied_segments"])
+    inference = plan.refits[0].inference
+    inputs["pilot"] = tasks.PILOT_RUN(inference, **inputs, original=original.input("weighted"))
     if plan.summary.method == "jackknife":
-        shared.append(tasks.COMMON_DRAWS(inference, *data, segments, *shared))
-    refits = [tasks.REFIT(refit, *data, segments, *shared) for refit in plan.refits]
-    return tasks.CATALOG_VARIANCE(plan.summary, original, segments, *refits)
+        inputs["common"] = tasks.COMMON_DRAWS(inference, **inputs)
+    refits = [tasks.REFIT(refit, **inputs) for refit in plan.refits]
+    return tasks.CATALOG_VARIANCE(
+        plan.summary, original=original, segments=inputs["segments"], refits=refits
+    )
 
 
 def _check_events_remain(plan: VariancePlan, occupied: int) -> None:
     """Without events a posterior is improper, and dropping such catalogs would bias the rest."""
-    times = plan.times
-    count = (times if isinstance(times, Segmentation) else times.segmentation).segments
+    count = plan.segmentation.segments
     if plan.summary.method == "jackknife":
         empty = float(occupied == 1)
     else:
         empty = len(plan.refits) * (1 - occupied / count) ** count
-    if empty > 0.1:
+    if empty > _MOST_EMPTY:
         raise InputError(
             f"the events fill only {occupied} of {count} segments, so about {empty:.2g} of the "
             f"{len(plan.refits)} realizations would hold none; run fewer, or use more events"
         )
 
 
-def headline(scalars: dict[str, Any]) -> str:
-    """How many refits converged, and the size of the catalog."""
-    count, failed = scalars["summary/realizations"], scalars["summary/unconverged"]
+def headline(scalars: Scalars) -> str:
+    """Say how many refits converged, and how large the catalog is."""
+    count = scalars["summary/realizations"]
+    failed = scalars["summary/unconverged"]
     what = f"{scalars['summary/method']} realizations of {scalars['summary/segments']} segments"
     events = f"from a catalog of {scalars['original/diagnostics/event_count']} events"
     if failed:
@@ -110,32 +126,21 @@ def headline(scalars: dict[str, Any]) -> str:
     if not scalars["summary/converged"]:
         problems = scalars["original/diagnostics/problems"]
         return f"NOT CONVERGED: the original fit, {events}: {problems}"
-    simulated = scalars.get("original/summary/pe_method")
     text = f"all {count} {what} converged, {events}"
-    return f"{text}, on mock events with {simulated} PE" if simulated else text
+    if method := scalars.get("original/summary/pe_method"):
+        text += f", on mock events with {method} PE"
+    return text
 
 
 def table(tree: xr.DataTree) -> str:
-    """Each parameter's scatter between catalogs, what moves it most, and the peaks."""
+    """List each parameter's scatter between catalogs, what moves it most, and the peaks."""
     summary = tree["summary"].to_dataset().load()
-    jackknife = "shift" in summary
+    names = summary["parameter"].values[summary["original_std"] > 0]
+    rows = [_row(summary.sel(parameter=name)) for name in names]
     lines = [
-        f"{'':12}{'mean':>10}{'std':>10}{'spread':>10}{'+-':>9}"
-        + "  largest shift, in std" * jackknife
+        text_table(rows, left=["", _SHIFT]),
+        "spread: the standard deviation of the posterior mean between catalogs.",
     ]
-    for name in summary["parameter"].values[summary["original_std"] > 0]:
-        row = summary.sel(parameter=name)
-        numbers = (float(row[key]) for key in ("original_mean", "original_std", "spread"))
-        lines.append(f"{name:12}" + "".join(f"{number:10.3g}" for number in numbers))
-        lines[-1] += f"{float(row['spread_error']):9.2g}"
-        if jackknife:
-            keys = "shift", "shift_error", "segment", "events"
-            top = {key: row[f"influential_{key}"].values[0] for key in keys}
-            lines[-1] += (
-                f"  {top['shift']:+.2f} +- {top['shift_error']:.2f} without segment "
-                f"{top['segment']} ({top['events'] or 'no event'})"
-            )
-    lines.append("spread: the standard deviation of the posterior mean between catalogs.")
     fitted = int(tree["diagnostics"]["ln_evidence"].count())
     for masses in summary["peak_range"].values if "peak_range" in summary.coords else ():
         row = summary.sel(peak_range=masses)
@@ -145,3 +150,21 @@ def table(tree: xr.DataTree) -> str:
             f"{share_text(float(row['peak_credible_share']), fitted, 'realizations')}."
         )
     return "\n".join(lines)
+
+
+def _row(parameter: xr.Dataset) -> dict[str, str]:
+    row = {
+        "": str(parameter["parameter"].values),
+        "mean": f"{float(parameter['original_mean']):.3g}",
+        "std": f"{float(parameter['original_std']):.3g}",
+        "spread": f"{float(parameter['spread']):.3g}",
+        "+-": f"{float(parameter['spread_error']):.2g}",
+    }
+    if "shift" in parameter:
+        keys = "shift", "shift_error", "segment", "events"
+        top = {key: parameter[f"influential_{key}"].values[0] for key in keys}
+        row[_SHIFT] = (
+            f"{top['shift']:+.2f} +- {top['shift_error']:.2f} without segment {top['segment']} "
+            f"({top['events'] or 'no event'})"
+        )
+    return row

@@ -44,12 +44,3 @@ def summary_cost(settings: FitSettings, events: Cost, injections: Cost, share: f
     """Estimate the summary of a sampled posterior, for a `share` of the catalog's rows."""
     rows = share * total("rows", events, injections)
     return likelihood_cost(2, _SUMMARY_CALLS, rows, settings.draws * DRAW_BYTES + 1e6)
-
-
-def fit_cost(settings: FitSettings, events: Cost, injections: Cost, share: float = 1) -> Cost:
-    """Estimate one task that both samples and summarises, and stores only the summary."""
-    sampling = sampling_cost(settings, events, injections, share)
-    summary = summary_cost(settings, events, injections, share)
-    return Cost(
-        sampling.seconds + summary.seconds, summary.size, sampling.accelerated + summary.accelerated
-    )

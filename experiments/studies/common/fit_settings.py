@@ -10,12 +10,14 @@ from experiments.errors import InputError, import_optional, name_settings
 from experiments.population import FitSettings, Model
 from experiments.population.cuts import CUTS, VarianceCut
 from experiments.sampling import SAMPLERS, AdaptiveSampler, DynestySampler
+from experiments.sampling.importance.refine import Refiner
 from experiments.studies.common.models import build_model, build_priors
 
 name_settings(FitSettings, draws="sampler.draws", seed="seed")
 name_settings(VarianceCut, "cut")
 name_settings(AdaptiveSampler, "sampler")
 name_settings(DynestySampler, "sampler")
+name_settings(Refiner, max_calls="sampler.max_calls")
 name_settings(Model, components="model.components")
 
 _NEEDED_LIBRARIES = {

@@ -8,7 +8,7 @@ import xarray as xr
 
 from experiments.config import Config
 from experiments.errors import InputError
-from orchestrator import Runner, Task
+from orchestrator import Runner, Scalars, Task
 from orchestrator.own_code import OwnCode
 
 
@@ -48,7 +48,7 @@ class OwnStudy:
     async def run(self, plan: Any, runner: Runner) -> Task:
         return await _WithImports(self.code, self.code.load().run(plan, runner))
 
-    def headline(self, scalars: dict[str, Any]) -> str:
+    def headline(self, scalars: Scalars) -> str:
         return self._call("headline", scalars, default="done")
 
     def table(self, tree: xr.DataTree) -> str:

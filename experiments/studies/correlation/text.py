@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from math import isnan
-from typing import Any
 
 import xarray as xr
 
@@ -15,7 +14,7 @@ _RATE_HEADINGS = {
 }
 
 
-def headline(scalars: dict[str, Any]) -> str:
+def headline(scalars: Scalars) -> str:
     """State the rates of a single configuration, given the result's scalars by path."""
     if "summary/catalogs" not in scalars:
         return "every configuration of arXiv:2606.21076"

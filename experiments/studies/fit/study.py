@@ -1,7 +1,6 @@
 """`study=fit`: one population fit."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,7 +16,7 @@ from experiments.studies.common.mocks.sizes import passing_data
 from experiments.studies.data import DataPlan
 from experiments.studies.fit.tasks import FIT, FitSummary, fit_task
 from experiments.studies.pe import study as pe
-from orchestrator import Runner, Task
+from orchestrator import Runner, Scalars, Task
 
 _QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
 # The table shows no more of one array than fills a screen.
@@ -66,7 +65,7 @@ async def run(plan: FitPlan, runner: Runner) -> Task:
     return fit_task(summary, events, injections, looser=looser)
 
 
-def headline(scalars: dict[str, Any]) -> str:
+def headline(scalars: Scalars) -> str:
     """State what was fitted, the evidence and the sampler's verdict."""
     fit = {name.removeprefix("diagnostics/"): value for name, value in scalars.items()}
     if "summary/pe_method" in scalars:

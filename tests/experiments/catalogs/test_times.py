@@ -65,7 +65,7 @@ def test_the_timeline_reaches_events_within_a_run_that_has_injections():
     added = first - gw150914 + 1137254000 - o1.max()
     assert longer.length == pytest.approx(timeline.length + added, abs=1e-3)
     named = xr.DataArray(events, {"event": list("abc")})
-    segments = segment_catalog(Segmentation(150), named, np.r_[first, o1, o3a], np.empty(0))
+    segments = segment_catalog(Segmentation(150, 7), named, np.r_[first, o1, o3a], np.empty(0))
     assert segments["segment_start"][0] == gw150914 and segments["event_segment"][0] == 0
     # Before O1, in O2 and in O3b no injection says anything of the sensitivity.
     outside = np.array([1126000000, 1.17e9, 1.26e9])

@@ -276,9 +276,8 @@ def test_bilby_samples_the_same_likelihood(event, monkeypatch, walk, stock):
     priors, rng = EventPriors.about(event.reference), np.random.default_rng(0)
     posterior = BilbyPe(300, 50, 4, 0.5, walk, stock=stock).sample(event, priors, 0, rng)
     assert likelihood_error(event, posterior, rng) < 0.05
-    # Four steps along a few of 13 coordinates often leave psi, and so the likelihood, as it was.
-    advice = (f"raise {setting(BilbyPe, 'accepted_steps')}",) if walk == "subspace" else ()
-    assert posterior.problems[-1:] == advice
+    # Four steps are too few for 13 coordinates, although only psi changes the likelihood here.
+    assert posterior.problems[-1] == f"raise {setting(BilbyPe, 'accepted_steps')}"
 
     # At one psi, ln L is |a| cos(2 phase + c) / D - b / D^2.
     distances, terms = np.linspace(*priors.luminosity_distance, 2000), []

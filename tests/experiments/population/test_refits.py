@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from experiments.errors import InputError
+from experiments.labels import flat_values
 from experiments.population import FitSettings, Likelihood, Priors, VarianceCut, combine
 from experiments.population import fit_population as fit
 from experiments.population.estimate import CatalogSize, shared_variance
+from experiments.population.posterior import _as_dataset
 from experiments.population.resampling.catalog_variance import VarianceSummary, summarise_refits
 from experiments.population.resampling.peaks import PeakSearch
 from experiments.population.resampling.realizations import (
@@ -23,7 +25,7 @@ from experiments.population.resampling.realizations import (
 )
 from experiments.population.resampling.refit import Refit, refit_catalog
 from experiments.population.resampling.shared_pool import Inference, draw_common, run_pilot
-from experiments.sampling import AdaptiveSampler
+from experiments.sampling import AdaptiveSampler, Evaluation, Posterior
 from experiments.sampling.importance.refine import Refiner
 from tests.support import MODEL, TRUTH, by_quadrature, duplicated, only_free, prior_points, timed
 
@@ -37,7 +39,7 @@ def data(small_catalog):
     events, injections = small_catalog
     event_times, found, missed = timed(events, injections)
     labelled = xr.DataArray(event_times, {"event": events["event"].values})
-    return events, injections, segment_catalog(Segmentation(SEGMENTS), labelled, found, missed)
+    return events, injections, segment_catalog(Segmentation(SEGMENTS, 7), labelled, found, missed)
 
 
 @pytest.fixture(scope="module")
@@ -46,20 +48,27 @@ def original(data):
 
 
 @pytest.fixture(scope="module")
-def surveyed(data, original):
-    return run_pilot(INFERENCE, *data, original)
+def pilot(data, original):
+    return run_pilot(INFERENCE, *data, as_weighted(PRIORS, flat_values(original["posterior"])))
 
 
-def refit(data, surveyed, index, method="bootstrap", *common):
+def as_weighted(priors, points):
+    unit = priors.unit(points)
+    zeros = np.zeros(len(unit))
+    evaluation = Evaluation(zeros, zeros, {"ln_likelihood": zeros})
+    return _as_dataset(Posterior(unit, zeros, evaluation, 0, 0, 0))
+
+
+def refit(data, pilot, index, method="bootstrap", *common):
     settings = Refit(INFERENCE, Realization(method, index), Refiner(500), 1000)
-    return refit_catalog(settings, *data, surveyed, *common)
+    return refit_catalog(settings, *data, pilot, *common)
 
 
 @given(st.integers(0, 10**6))
 def test_multiplicities_equal_repeated_rows(data, index):
     events, injections, segments = data
     realization, points = Realization("bootstrap", index), prior_points(index, 8)
-    copies = realization.copies(segments, CatalogSize.of(events, injections))
+    copies = realization.multiplicities(segments, CatalogSize.of(events, injections))
     assert copies.injections.sum() == SEGMENTS
     quiet = injections.attrs["total_generated"] - int(segments["listed_injections"].sum())
     assert (
@@ -92,7 +101,7 @@ def test_the_jackknife_corrects_the_time_once(data):
     likelihood = Likelihood(MODEL, events, injections, segments["injection_segment"].values)
     sums, volumes = likelihood.group_sums(TRUTH), []
     for index in range(SEGMENTS):
-        copies = Realization("jackknife", index).copies(segments, likelihood.size)
+        copies = Realization("jackknife", index).multiplicities(segments, likelihood.size)
         assert copies.size.analysis_time == pytest.approx(7 / 8)
         estimate = combine(sums, copies.size, copies.events, copies.injections)
         volumes.append(estimate.sensitive_volume_time / copies.size.analysis_time)
@@ -104,15 +113,15 @@ def test_an_event_outside_the_injections_is_named(small_catalog):
     event_times[3] = found.min() - 1e6
     labelled = xr.DataArray(event_times, {"event": list("abcdefghijkl")})
     with pytest.raises(InputError, match=r"event d is at GPS .* outside the injections' span"):
-        segment_catalog(Segmentation(), labelled, found, missed)
+        segment_catalog(Segmentation(150, 7), labelled, found, missed)
 
 
 @pytest.mark.parametrize("index", range(3))
-def test_a_refit_agrees_with_quadrature_on_repeated_rows(data, surveyed, index):
-    result = refit(data, surveyed, index)
+def test_a_refit_agrees_with_quadrature_on_repeated_rows(data, pilot, index):
+    result = refit(data, pilot, index)
     numbers = dict(zip(result.attrs["diagnostics"], result["diagnostics"].values, strict=True))
     assert numbers["converged"] and numbers["effective_samples"] >= 500
-    copies = Realization("bootstrap", index).copies(data[2], CatalogSize.of(*data[:2]))
+    copies = Realization("bootstrap", index).multiplicities(data[2], CatalogSize.of(*data[:2]))
     ln_evidence, means, widths = by_quadrature(*duplicated(*data, copies))
     assert numbers["ln_evidence"] == pytest.approx(
         ln_evidence, abs=4 * numbers["ln_evidence_error"]
@@ -130,10 +139,7 @@ def test_a_refit_is_checked_for_railing_and_for_the_range_of_the_injections(data
     priors = Priors.parse(MODEL, only_free("alpha") | {"alpha": [-4, 0]})
     inference = replace(INFERENCE, priors=priors, cut=VarianceCut(np.inf))
     start = prior_points(0, 500) | {"alpha": np.linspace(-2, -0.01, 500)}
-    guide = xr.DataTree.from_dict(
-        {"posterior": xr.Dataset({k: ("draw", v) for k, v in start.items()})}
-    )
-    shared = run_pilot(inference, *cropped, guide)
+    shared = run_pilot(inference, *cropped, as_weighted(inference.priors, start))
     refit = Refit(inference, Realization("bootstrap", 0), Refiner(), 1000)
     result = refit_catalog(refit, *cropped, shared)
     assert result.attrs["railing"] == "alpha (upper)"
@@ -146,10 +152,7 @@ def test_a_second_realization_compiles_nothing(small_catalog, data, caplog):
         INFERENCE, priors=Priors.parse(MODEL, only_free("alpha", "beta", "lamb", "lam"))
     )
     start = prior_points(0, 500) | {"alpha": np.linspace(2, 5, 500)}
-    guide = xr.DataTree.from_dict(
-        {"posterior": xr.Dataset({k: ("draw", v) for k, v in start.items()})}
-    )
-    shared = run_pilot(inference, *data, guide)
+    shared = run_pilot(inference, *data, as_weighted(inference.priors, start))
     counts = []
     for index in range(3):
         caplog.clear()
@@ -162,22 +165,22 @@ def test_a_second_realization_compiles_nothing(small_catalog, data, caplog):
     assert counts[1:] == [0, 0]
 
 
-def test_a_catalog_that_cannot_pass_the_cut_is_kept_as_unconverged(data, original, surveyed):
+def test_a_catalog_that_cannot_pass_the_cut_is_kept_as_unconverged(data, original, pilot):
     strict = replace(INFERENCE, cut=VarianceCut(1e-6))
     hopeless = refit_catalog(
-        Refit(strict, Realization("bootstrap", 1), Refiner(500, 1500), 1000), *data, surveyed
+        Refit(strict, Realization("bootstrap", 1), Refiner(500, 1500), 1000), *data, pilot
     )
     settings = VarianceSummary(MODEL, "bootstrap", 0, PeakSearch.parse(MODEL, [25, 45], 0.9))
-    tree = summarise_refits(settings, original, data[2], [refit(data, surveyed, 0), hopeless])
+    tree = summarise_refits(settings, original, data[2], [refit(data, pilot, 0), hopeless])
     assert tree["diagnostics"]["converged"].values.tolist() == [True, False]
     assert "passed the cut" in tree["diagnostics"]["problems"].values[1]
     assert tree["posterior"]["alpha"].sel(realization=1).isnull().all()
     assert not tree["summary"]["converged"]
 
 
-def test_jackknife_shifts_agree_with_quadrature(data, original, surveyed):
-    common = draw_common(INFERENCE, *data, surveyed)
-    refits = [refit(data, surveyed, index, "jackknife", common) for index in range(SEGMENTS)]
+def test_jackknife_shifts_agree_with_quadrature(data, original, pilot):
+    common = draw_common(INFERENCE, *data, pilot)
+    refits = [refit(data, pilot, index, "jackknife", common) for index in range(SEGMENTS)]
     settings = VarianceSummary(MODEL, "jackknife", 0, PeakSearch((), 0.9))
     tree = summarise_refits(settings, original, data[2], refits)
     assert tree["diagnostics"]["reweighted"].sum() >= 6
@@ -185,7 +188,7 @@ def test_jackknife_shifts_agree_with_quadrature(data, original, surveyed):
 
     size, (_, means, widths) = CatalogSize.of(*data[:2]), by_quadrature(*data[:2])
     catalogs = (
-        duplicated(*data, Realization("jackknife", i).copies(data[2], size))
+        duplicated(*data, Realization("jackknife", i).multiplicities(data[2], size))
         for i in range(SEGMENTS)
     )
     shifts = np.array([by_quadrature(*catalog)[1] - means for catalog in catalogs])
@@ -210,8 +213,8 @@ def test_peaks_are_local_maxima():
         PeakSearch.parse(MODEL, [[50, 500]], 0.9)
 
 
-def test_rates_follow_their_gamma_distribution(data, surveyed):
-    result = refit(data, surveyed, 0)
+def test_rates_follow_their_gamma_distribution(data, pilot):
+    result = refit(data, pilot, 0)
     rows = dict(
         zip(
             result.attrs["posterior"] + result.attrs["sample_stats"],

@@ -16,7 +16,8 @@ from experiments.population.estimate import Multiplicities
 from experiments.population.recovery import joint_credible_level, pp_p_values
 from experiments.population.thresholds.fractions import Ranges
 from experiments.population.thresholds.injection_need import fewest, worst_variance
-from experiments.population.thresholds.selection import Selection, Subset, Thresholds, ladder
+from experiments.population.thresholds.selection import Selection, Subset, Thresholds
+from experiments.population.thresholds.stages import plan_stages
 from tests.support import MODEL, TRUTH, duplicated, event_arrays, injection_arrays, only_free
 
 
@@ -110,14 +111,14 @@ def test_a_bad_range_is_named(entry):
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3000), st.integers(1, 12))
-def test_a_ladder_holds_every_level_and_never_leaps(seed, size, count):
+def test_the_stages_hold_every_level_and_never_leap(seed, size, count):
     rng = np.random.default_rng(seed)
     snrs = 11 * rng.random(size) ** (-1 / 3)
     levels = sorted(set(rng.choice(snrs, count) - 1e-9))
-    rungs = ladder(snrs, levels)
-    assert set(levels) <= {level for rung in rungs for level in rung}
-    sizes = [np.sum(snrs > rung[0]) for rung in rungs]
-    assert 0 < sizes[0] <= 64 and rungs[-1][0] == levels[0]
+    stages = plan_stages(snrs, levels)
+    assert set(levels) <= {level for stage in stages for level in stage}
+    sizes = [np.sum(snrs > stage[0]) for stage in stages]
+    assert 0 < sizes[0] <= 64 and stages[-1][0] == levels[0]
     assert all(1 < ratio < 4 for ratio in np.divide(sizes[1:], sizes[:-1]))
 
 

@@ -186,7 +186,8 @@ def test_the_stock_sampler_is_bilbys_own_class_with_its_own_walk(monkeypatch):
 def test_stock_walks_that_do_not_mix_are_found_too():
     sampler = DynestySampler(50, 1, stock=True)
     posterior = sampler.sample(Known(14, curved_ridges), np.random.default_rng(0))
-    assert any("rank correlation" in problem for problem in posterior.problems)
+    assert posterior.ln_evidence > 3 * posterior.ln_evidence_error
+    assert "2 accepted steps for each dimension" in posterior.problems[-2]
 
 
 @pytest.mark.parametrize("kept", [1.0, 0.5])

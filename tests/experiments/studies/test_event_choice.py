@@ -9,11 +9,10 @@ import pytest
 import xarray as xr
 
 from experiments.catalogs import read_events, read_injections
-from experiments.catalogs.schema import detection_statistic
 from experiments.config.data import DataConfig
 from experiments.errors import InputError
 from experiments.population import Likelihood
-from experiments.population.thresholds.selection import Thresholds
+from experiments.population.thresholds.selection import Thresholds, loudness_of
 from experiments.studies.common.files.plan import FilePlan
 from experiments.studies.threshold import tasks as thresholding
 from tests import official
@@ -281,26 +280,19 @@ def test_a_far_threshold_holds_the_snr_rule_of_a_cumulative_release(events):
     table = write_table(name=["GW150914", *NAMES], far=[None, 0.001, 0.05, 0.5], snr=24)
     rule = {"injections": "found.hdf", "max_far": 1, "min_snr": 10} | table
     plan = planned(**rule)
-    catalog, source = computed(plan.events), plan.injection_source
-    loud = (
-        computed(
-            thresholding.EVENT_LOUDNESS(("far", source.options.rule, plan.scope, None), plan.events)
-        ),
-        computed(thresholding.INJECTION_LOUDNESS(("far", source))),
-    )
+    catalog = computed(plan.events)
+    loud = loudness_of(catalog, "far"), loudness_of(computed(plan.injections), "far")
     assert computed(plan.injections)["selected_by_snr"].sum() == 20
-    for table, values in zip((catalog, computed(plan.injections)), loud, strict=True):
-        np.testing.assert_array_equal(detection_statistic(table, "far"), -values)
     thresholds = Thresholds.parse("far", [0.1, 0.01])
     for value, level in zip(thresholds.values, thresholds.levels, strict=True):
         alone = planned(**rule | {"max_far": value})
         names = computed(alone.events)["event"].values.tolist()
         assert catalog["event"].values[loud[0] > level].tolist() == names
-        found = computed(plan.injections).isel(injection=loud[1].values > level)
+        found = computed(plan.injections).isel(injection=loud[1] > level)
         xr.testing.assert_equal(
             found.drop_dims("missed"), computed(alone.injections).drop_dims("missed")
         )
         assert found.sizes["injection"] == 40
-    node = thresholding._catalog(thresholds, catalog, loud[0].values)
+    node = thresholding._catalog(thresholds, catalog)
     assert node["event"].values[node["passes"][1]].tolist() == ["GW150914", FIRST]
     assert json.loads(node.attrs["left_out"]) == {THIRD: "passes no threshold"}

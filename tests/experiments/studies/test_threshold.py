@@ -29,7 +29,7 @@ QUICK = [
 
 @pytest.fixture(scope="module")
 def data(small_catalog):
-    """72 events, which is one rung too many to be fitted from the prior, with made-up FARs."""
+    """72 events, which is one stage too many to be fitted from the prior, with made-up FARs."""
     rng = np.random.default_rng(0)
     events = {
         k: v.reshape(72, -1)
@@ -56,7 +56,7 @@ def test_each_threshold_equals_quadrature_on_files_cut_by_hand(folder, data):
     result = run_command(folder, *QUICK, "threshold.levels=[0.2,1,0.8]", "name='<b>far</b>'")
     assert result.returncode == 0, result.stderr
     tasks = [commit.about["task"] for commit in storage.Store(folder / "results.zarr").commits()]
-    assert tasks.count("rung_survey") == 1
+    assert tasks.count("stage_pilot") == 1
     tree, (events, fars, found) = storage.open_results(folder / "results.zarr"), data
     assert tree["posterior"]["far_threshold"].values.tolist() == [1, 0.8, 0.2]
     assert f"fits of 72 to {np.sum(fars < 0.2)} events" in result.stdout

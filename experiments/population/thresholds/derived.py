@@ -1,6 +1,7 @@
 """What follows from one threshold's posterior: its curves, its fractions and its variance."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -12,7 +13,9 @@ from experiments.population.curves import DENSITY_CURVES, curve_node
 from experiments.population.likelihood import Likelihood
 from experiments.population.thresholds.fractions import Ranges
 
-_STRIDES, _DRAWS = (27, 9, 3, 1), 256
+# The events' variance is also found with every so-manyth sample, at this many posterior draws.
+_STRIDES = (27, 9, 3, 1)
+_DRAWS = 256
 _GLOSSARY: Glossary = {
     "fraction": "share of all mergers in the range",
     "fraction_prior": "share of all mergers in the range, under the prior",
@@ -24,20 +27,40 @@ _GLOSSARY: Glossary = {
 
 
 @dataclass(frozen=True)
-class View:
-    """The model, and the ranges whose fractions are wanted."""
+class DerivedQuantities:
+    """What is computed from each threshold's posterior.
+
+    Attributes
+    ----------
+    model
+        The population model.
+    ranges
+        The ranges of source parameters whose fractions are wanted.
+    """
+
+    kind: ClassVar[str] = "derived_quantities"
 
     model: Model
     ranges: Ranges
 
     def of_fit(self, fit: xr.DataTree, events: xr.Dataset, injections: xr.Dataset) -> xr.DataTree:
-        """The nodes `curves`, `fractions` and `thinned`."""
+        """Compute the nodes `curves`, `fractions` and `thinned` of one fit.
+
+        Parameters
+        ----------
+        fit
+            The result of `summarise_posterior`.
+        events, injections
+            The catalog that it fitted.
+        """
         draws = flat_values(fit["posterior"])
         nodes = self.of_draws(draws, ("draw",))
         selection = flat_values(fit["sample_stats"])["variance_selection"][:_DRAWS]
         points = {name: values[:_DRAWS] for name, values in draws.items()}
         # Only the events' variance is wanted, which needs no more than a token injection.
-        token, variances, samples = injections.isel(injection=[0]), [], []
+        token = injections.isel(injection=[0])
+        variances = []
+        samples = []
         for stride in _STRIDES:
             thinned = _thinned(events, stride)
             variances.append(Likelihood(self.model, thinned, token)(points).variance_events)
@@ -54,19 +77,30 @@ class View:
     def of_draws(
         self, draws: Values, dims: tuple[str, ...], suffix: str = "", meaning: str = ""
     ) -> dict[str, xr.Dataset]:
-        """The nodes `curves` and `fractions`. Without `dims`, the draws are one point."""
+        """Compute the nodes `curves` and `fractions` of some draws.
+
+        Parameters
+        ----------
+        draws
+            The hyperparameters. Curves of rates need the `rate` too.
+        dims
+            The dimension of the draws. With none, they are one point.
+        suffix, meaning
+            What is appended to the names of the variables, and to their long names.
+        """
         kinds = {k: v for k, v in DENSITY_CURVES.items() if "rate" in draws or not v.is_rate}
         curves = curve_node(self.model, draws, kinds, suffix, meaning)
         fractions = self.ranges.fractions(self.model, draws)
         if not dims:
-            curves, fractions = curves.sel(quantile=0.5, drop=True), fractions[:, 0]
+            curves = curves.sel(quantile=0.5, drop=True)
+            fractions = fractions[:, 0]
         variables = {f"fraction{suffix}": (("source_range", *dims), fractions)}
         labels = np.array(self.ranges.labels, object)
         return {"curves": curves, "fractions": labelled(_GLOSSARY, variables, source_range=labels)}
 
 
 def _thinned(events: xr.Dataset, stride: int) -> xr.Dataset:
-    """Every `stride`-th sample of each event, and its weightiest if that would leave no weight."""
+    """Every `stride`-th sample of each event, and its heaviest if that would leave no weight."""
     if stride == 1:
         return events
     counts = events["sample_count"].values
@@ -77,5 +111,5 @@ def _thinned(events: xr.Dataset, stride: int) -> xr.Dataset:
         for event in np.flatnonzero(np.add.reduceat(weights * kept, starts) == 0):
             kept[starts[event] + weights[starts[event] :][: counts[event]].argmax()] = True
     return events.isel(sample=kept).assign(
-        sample_count=("event", np.add.reduceat(kept * 1, starts))
+        sample_count=("event", np.add.reduceat(kept.astype(int), starts))
     )
