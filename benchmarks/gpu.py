@@ -101,8 +101,8 @@ def refits(data):
         for refit in [Refit(inference, Realization("bootstrap", index, 0), Refiner(), 1000)]
     ][1:]
     print(
-        f"fit {first:.0f} s, pilot run {second:.0f} s, a refit {np.mean(each):.2f} s. {REFITS} refits "
-        f"in one process, extrapolated from {REFITS_TIMED}: "
+        f"fit {first:.0f} s, pilot run {second:.0f} s, a refit {np.mean(each):.2f} s. "
+        f"{REFITS} refits in one process, extrapolated from {REFITS_TIMED}: "
         f"{(first + second + REFITS * np.mean(each)) / 60:.1f} min"
     )
 

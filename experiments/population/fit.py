@@ -5,7 +5,7 @@ import xarray as xr
 from experiments.population.likelihood import Likelihood
 from experiments.population.posterior import sample_posterior
 from experiments.population.settings import FitSettings
-from experiments.population.summary import summarise_fit, summarise_posterior
+from experiments.population.summary import summarise_fit
 from experiments.sampling import Checkpointer
 
 
@@ -40,15 +40,3 @@ def fit_population(
     likelihood = Likelihood(settings.model, events, injections)
     weighted = sample_posterior(settings, events, injections, checkpoint, likelihood=likelihood)
     return summarise_fit(settings, weighted, events, injections, likelihood=likelihood)
-
-
-def sample_population(
-    settings: FitSettings,
-    events: xr.Dataset,
-    injections: xr.Dataset,
-    checkpoint: Checkpointer | None = None,
-) -> xr.DataTree:
-    """Do as `fit_population` does, for only `posterior`, `sample_stats` and `diagnostics`."""
-    likelihood = Likelihood(settings.model, events, injections)
-    weighted = sample_posterior(settings, events, injections, checkpoint, likelihood=likelihood)
-    return summarise_posterior(settings, weighted, events, injections, likelihood=likelihood)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -59,8 +58,6 @@ class VarianceSummary:
     peaks
         The ranges of mass in which to look for a peak.
     """
-
-    kind: ClassVar[str] = "variance_summary"
 
     model: Model
     method: str

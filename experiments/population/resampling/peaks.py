@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -26,8 +25,6 @@ class PeakSearch:
     credibility
         A fit's peak is credible if at least this share of its draws have one.
     """
-
-    kind: ClassVar[str] = "peak_search"
 
     ranges: tuple[tuple[float, float], ...]
     credibility: float

@@ -1,7 +1,6 @@
 """Catalogs made by resampling the observing time, as in arXiv:2603.00239."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -41,8 +40,6 @@ class Segmentation:
     break_days
         A longer gap between injections is a break in the observation, and is left out.
     """
-
-    kind: ClassVar[str] = "segmentation"
 
     segments: int
     break_days: float
@@ -127,8 +124,6 @@ class Realization:
     seed
         The seed of the study.
     """
-
-    kind: ClassVar[str] = "realization"
 
     method: str
     index: int

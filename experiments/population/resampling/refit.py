@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -52,8 +51,6 @@ class Refit:
     draws
         The number of equal-weight draws to keep.
     """
-
-    kind: ClassVar[str] = "refit"
 
     inference: Inference
     realization: Realization

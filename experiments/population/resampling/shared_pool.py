@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -42,8 +41,6 @@ class Inference:
     model, priors, cut, seed
         As in `SamplingSettings`.
     """
-
-    kind: ClassVar[str] = "inference"
 
     model: Model
     priors: Priors

@@ -1,7 +1,6 @@
 """What follows from one threshold's posterior: its curves, its fractions and its variance."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -37,8 +36,6 @@ class DerivedQuantities:
     ranges
         The ranges of source parameters whose fractions are wanted.
     """
-
-    kind: ClassVar[str] = "derived_quantities"
 
     model: Model
     ranges: Ranges

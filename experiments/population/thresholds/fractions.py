@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import ClassVar
 
 import numpy as np
 
@@ -30,8 +29,6 @@ _USUAL_RANGES = (
 @dataclass(frozen=True)
 class Ranges:
     """Ranges of source parameters. Each of the `entries` is a column, and two values of it."""
-
-    kind: ClassVar[str] = "ranges"
 
     entries: tuple[tuple[str, float, float], ...]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -53,8 +52,6 @@ class InjectionNeed:
     resamplings, seed
         The number of bootstraps of the campaign whose worst variance counts, and their seed.
     """
-
-    kind: ClassVar[str] = "injection_need"
 
     model: Model
     thresholds: Thresholds

@@ -6,7 +6,7 @@ Both statistics become a loudness, which must exceed a level: the SNR, or minus 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -60,8 +60,6 @@ class Thresholds:
     values
         The thresholds on it, from the loosest to the strictest.
     """
-
-    kind: ClassVar[str] = "thresholds"
 
     statistic: str
     values: tuple[float, ...]
@@ -147,8 +145,6 @@ class Subset:
         The seed of the division.
     """
 
-    kind: ClassVar[str] = "subset"
-
     size: int
     index: int
     seed: int
@@ -165,8 +161,6 @@ class Selection:
     subset
         Which subset, if any.
     """
-
-    kind: ClassVar[str] = "selection"
 
     statistic: str
     level: float

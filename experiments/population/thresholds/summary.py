@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import xarray as xr
@@ -36,7 +35,7 @@ _GLOSSARY: Glossary = {
     "converged": "whether every fit passed its checks",
     "unconverged": "fits that failed their checks",
     "max_error": ("largest acceptable error statistic", "bit"),
-    "acceptable": "whether the fit converged, E is at most max_error, and little of it is at the cut",
+    "acceptable": "whether the fit converged, with E up to max_error and little at the cut",
     "recommended_threshold": "loosest acceptable threshold; NaN if there is none",
     "injection_factor": "least factor on the injections that would be acceptable; inf if none is",
     "sample_factor": "least factor on the events' samples that would be acceptable; inf if none is",
@@ -61,8 +60,6 @@ class ThresholdSummary:
     subsets, subset_size
         The threshold of each subset's fit, and the number of its events.
     """
-
-    kind: ClassVar[str] = "threshold_summary"
 
     derived: DerivedQuantities
     thresholds: Thresholds
@@ -187,8 +184,8 @@ class ThresholdSummary:
         variances = np.quantile(events + selection, QUANTILES, axis=1).T
         acceptable = fits["converged"] & (fits["error_statistic"] <= self.max_error)
         acceptable &= fits["cut_edge_fraction"] <= NOTABLE_SHARE_AT_CUT
-        # E and the variance are taken as multiples of their limits, which must come down to 1. Each
-        # has a part from the PE samples and one from the injections, which falls as 1 / their number.
+        # E and the variance are taken as multiples of their limits, which must come down to 1.
+        # Each has parts from the PE samples and the injections, which fall as 1 / their number.
         parts = np.array([fits["error_events"], fits["error_selection"]])
         excesses = [
             parts / np.maximum(parts.sum(0), 1e-300) * fits["error_statistic"] / self.max_error

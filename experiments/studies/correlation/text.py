@@ -7,6 +7,7 @@ import xarray as xr
 
 from experiments.reports.tables import text_table
 from experiments.shares import percent_text
+from orchestrator import Scalars
 
 _RATE_HEADINGS = {
     "false_positive_rate": "false, Gaussian",

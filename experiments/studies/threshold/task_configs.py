@@ -1,7 +1,6 @@
 """The frozen settings of the threshold study's tasks, and the config keys that they come from."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from experiments.errors import name_settings
 from experiments.population.resampling.shared_pool import Inference
@@ -22,8 +21,6 @@ name_settings(Ranges, entries="threshold.fractions")
 class StagePlanning:
     """The `thresholds` at which the catalog is fitted, and those `of_subsets`."""
 
-    kind: ClassVar[str] = "stage_planning"
-
     thresholds: Thresholds
     of_subsets: Thresholds
 
@@ -39,8 +36,6 @@ class StagePilot:
     statistic, levels
         The statistic, and the stage's levels of loudness, the loosest first.
     """
-
-    kind: ClassVar[str] = "stage_pilot"
 
     inference: Inference
     statistic: str
@@ -64,8 +59,6 @@ class SelectedFit:
         For a fit that starts from a pilot run, its sampler and its position in that stage.
     """
 
-    kind: ClassVar[str] = "selected_fit"
-
     settings: SamplingSettings
     selection: Selection
     refiner: Refiner | None = None
@@ -84,8 +77,6 @@ class SelectedSummary:
         What else to compute from the draws. A subset has nothing.
     """
 
-    kind: ClassVar[str] = "selected_summary"
-
     settings: FitSettings
     selection: Selection
     derived: DerivedQuantities | None = None
@@ -95,8 +86,6 @@ class SelectedSummary:
 class NeedAtPoint:
     """The search for the fewest injections, at a mock's `truth` or else at the best draw."""
 
-    kind: ClassVar[str] = "need_at_point"
-
     need: InjectionNeed
     truth: Point | None
 
@@ -104,8 +93,6 @@ class NeedAtPoint:
 @dataclass(frozen=True)
 class StudySummary:
     """The `summary` of all fits, with the `truth` if the data are a mock of the fitted model."""
-
-    kind: ClassVar[str] = "threshold_study_summary"
 
     summary: ThresholdSummary
     truth: Point | None

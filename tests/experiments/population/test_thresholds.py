@@ -16,7 +16,7 @@ from experiments.population.estimate import Multiplicities
 from experiments.population.recovery import joint_credible_level, pp_p_values
 from experiments.population.thresholds.fractions import Ranges
 from experiments.population.thresholds.injection_need import fewest, worst_variance
-from experiments.population.thresholds.selection import Selection, Subset, Thresholds
+from experiments.population.thresholds.selection import Loudness, Selection, Subset, Thresholds
 from experiments.population.thresholds.stages import plan_stages
 from tests.support import MODEL, TRUTH, duplicated, event_arrays, injection_arrays, only_free
 
@@ -124,7 +124,10 @@ def test_the_stages_hold_every_level_and_never_leap(seed, size, count):
 
 def test_subsets_are_disjoint_and_their_injections_a_known_share():
     events, injections = np.arange(1000.0), np.arange(10**5) / 100
-    rows = [Selection(299.5, Subset(20, n, 0)).rows(events, injections) for n in range(35)]
+    rows = [
+        Selection("snr", 299.5, Subset(20, n, 0)).rows(Loudness(events, injections))
+        for n in range(35)
+    ]
     assert np.array_equal(sum(kept for kept, *_ in rows), events > 299.5)
     _, found, share = rows[0]
     assert share < 0.02 and injections[found].min() > 299.5
