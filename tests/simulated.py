@@ -6,7 +6,7 @@ from functools import cache
 import bilby
 import numpy as np
 
-from experiments.models.components import UniformSpins
+from experiments.models.components.spin_magnitudes import UniformSpins
 from experiments.population import BetaSpins, Model, PowerLawPeak, PowerLawRedshift, TiltMixture
 from experiments.population.recovery import pp_p_values
 from experiments.simulation.approximate_pe import approximate_posterior

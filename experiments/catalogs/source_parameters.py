@@ -135,6 +135,8 @@ BUILT_IN: Mapping[str, SourceParameter] = MappingProxyType({each.name: each for 
 SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
 #: The combinations of them that a model may describe instead.
 EFFECTIVE_SPINS = ("chi_eff", "chi_p")
+#: The built-in source parameters that a population model can describe.
+INTRINSIC_COLUMNS = ("mass_1", "mass_ratio", "redshift", *SPINS, *EFFECTIVE_SPINS)
 
 #: The two columns that accompany the source parameters. They are checked in the same way.
 PRIOR = _positive("prior", "density that the rows were drawn under", "1/solMass", "p_draw", "pdraw")
@@ -151,6 +153,42 @@ _BY_PRODUCTS: Glossary = {
     "noise_seed": "seed of the strain noise",
 }
 _KNOWN = {**BUILT_IN, PRIOR.name: PRIOR, WEIGHT.name: WEIGHT}
+
+
+def declared_parameter(name: str, entry: object) -> SourceParameter:
+    """Read a user's declaration of a source parameter.
+
+    Parameters
+    ----------
+    name
+        Its name.
+    entry
+        A dictionary with its `range`, and optionally its `long_name`, `units` and `aliases`.
+
+    Raises
+    ------
+    InputError
+        If the entry is malformed, or a spelling is that of a built-in column.
+    """
+    defaults = {"long_name": name, "units": "1", "aliases": []}
+    match defaults | entry if isinstance(entry, dict) else None:
+        case {
+            "range": [int() | float() as low, int() | float() as high],
+            "long_name": str(long_name),
+            "units": str() | 1 as units,
+            "aliases": list(aliases),
+            **others,
+        } if not others and all(isinstance(alias, str) for alias in aliases):
+            parameter = SourceParameter(name, long_name, str(units), low, high, tuple(aliases))
+        case _:
+            raise InputError(
+                f"{name} needs range: [LOW, HIGH], and may have long_name, units and a list of "
+                f"aliases; got {entry}"
+            )
+    taken = {*_BY_PRODUCTS, *(spelling for each in _KNOWN.values() for spelling in each.spellings)}
+    if clash := taken.intersection(parameter.spellings):
+        raise InputError(f"{name} cannot be called {min(clash)}, which is a built-in column")
+    return parameter
 
 
 def source_parameter(column: Column) -> SourceParameter:

@@ -13,6 +13,7 @@ class ModelConfig:
     prior_file: str | None = None
     #: The dotted keys below `model` that the command line sets. This is not itself a setting.
     given: list[str] = field(default_factory=list)
-    simulated: dict[str, float | None] = field(default_factory=dict)
+    simulated: dict[str, Any] = field(default_factory=dict)
     injected_components: dict[str, dict[str, Any] | None] = field(default_factory=dict)
-    injected: dict[str, float | None] = field(default_factory=dict)
+    injected: dict[str, Any] = field(default_factory=dict)
+    source_parameters: dict[str, Any] = field(default_factory=dict)

@@ -4,38 +4,43 @@ Rates are in 1 / Gpc^3 / yr, for a population of which one merger a year reaches
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from experiments.errors import InputError
 from experiments.grids import bin_edges
-from experiments.models.components import Component, shapes
-from experiments.models.components.base import Values
-from experiments.models.components.batches import BATCH, in_batches
+from experiments.models.components import Component
+from experiments.models.components.base import Number, Values
 from experiments.models.components.combined import Mixture, Renamed, Varying
-from experiments.models.components.pairing import PairedMasses
+from experiments.models.components.redshift import Redshift
+from experiments.models.interpolation import locate
 from experiments.models.model import Model
-from experiments.models.precision import cast_floats
+from experiments.models.quadrature import conditional_marginal, own_marginal
 
-_BINS, _CELLS_PER_BIN = 16, 16
+# A column with which a component varies is cut into this many bins, of this many cells each.
+_BINS = 16
+_CELLS_PER_BIN = 16
 _TINY = 1e-300
 
 
 class _Factor(NamedTuple):
     """A component that is neither renamed nor a mixture, with points under its own names."""
 
-    part: Any
+    part: Component
     points: Values
 
-    def at(self, x: Any) -> tuple[Model, Values]:
-        """What a varying component is at one value of its column, or at one for each point."""
-        return Model((self.part.part,)), self.part.at(self.points, x)
+    @property
+    def varying(self) -> Varying:
+        assert isinstance(self.part, Varying)
+        return self.part
+
+    def at(self, x: Number) -> tuple[Model, Values]:
+        """Give a varying component at one value of its column, or at one for each point."""
+        return Model((self.varying.part,)), self.varying.at(self.points, x)
 
 
 #: One choice of a part from each mixture: the factor that describes each column.
@@ -45,7 +50,25 @@ _Branch = dict[str, _Factor]
 def marginal(
     model: Model, column: str, grid: np.ndarray, points: Values, redshift: float | None = None
 ) -> np.ndarray:
-    """The density of one column as (point, grid): normalised, or per rate at a `redshift`."""
+    """Compute the distribution of one source parameter.
+
+    Parameters
+    ----------
+    model, column
+        The model, and the source parameter.
+    grid
+        The values at which to compute it.
+    points
+        The hyperparameters, with the points on a first axis.
+    redshift
+        If given, the result is the merger rate density per unit of the column at this redshift.
+        Otherwise it is the normalised density of all mergers.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shaped (point, grid).
+    """
 
     def of_branch(branch: _Branch) -> np.ndarray:
         density = _marginal(branch, column, grid, redshift)
@@ -55,12 +78,23 @@ def marginal(
 
 
 def rate_density(model: Model, redshifts: np.ndarray, points: Values) -> np.ndarray:
-    """The merger rate per comoving volume, as (point, redshift)."""
+    """Compute the merger rate per comoving volume.
+
+    Parameters
+    ----------
+    model, redshifts, points
+        The model, the redshifts, and the hyperparameters with the points on a first axis.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shaped (point, redshift).
+    """
     return _blend(model, points, lambda branch: _rate(branch, redshifts))
 
 
 def spacetime_volume(model: Model, points: Values) -> np.ndarray:
-    """For each point, the mergers a year at a local rate of 1 / Gpc^3 / yr."""
+    """For each of a model's `points`, find the mergers a year at a local rate of 1 / Gpc^3 / yr."""
     return 1 / rate_density(model, np.zeros(1), points)[:, 0]
 
 
@@ -68,6 +102,8 @@ def check_rate(model: Model) -> None:
     """Check that the model defines a merger rate which this module can integrate."""
     _ = model.cosmology
     for _, branch in _branches(model.components, dict.fromkeys(model.parameters, 0.0)):
+        if not isinstance(branch["redshift"].part, Redshift | Varying):
+            raise InputError("the redshift's component must be a Redshift, which has a merger rate")
         if (column := _driver(branch)) and branch[column].part.given:
             raise InputError(f"the redshift varies with {column}, whose component must be steady")
 
@@ -78,14 +114,14 @@ def _blend(model: Model, points: Values, function: Callable[[_Branch], np.ndarra
     return np.sum([(share * ones)[:, None] * function(own) for share, own in branches], axis=0)
 
 
-def _branches(components: Sequence[Component], points: Values) -> Iterator[tuple[Any, _Branch]]:
+def _branches(components: Sequence[Component], points: Values) -> Iterator[tuple[Number, _Branch]]:
     """Each branch with its share of the mergers."""
     for choice in product(*(_alternatives(part, points) for part in components)):
         shares, branches = zip(*choice, strict=True)
         yield prod(shares), {column: each for own in branches for column, each in own.items()}
 
 
-def _alternatives(part: Component, points: Values) -> Iterator[tuple[Any, _Branch]]:
+def _alternatives(part: Component, points: Values) -> Iterator[tuple[Number, _Branch]]:
     if isinstance(part, Renamed):
         yield from _alternatives(part.part, part.inner(points))
     elif isinstance(part, Mixture):
@@ -104,9 +140,9 @@ def _driver(branch: _Branch) -> str | None:
 
 def _rate(branch: _Branch, redshifts: np.ndarray) -> np.ndarray:
     factor = branch["redshift"]
-    if not _driver(branch):
+    if isinstance(factor.part, Redshift):
         return factor.part.rate_density(redshifts, factor.points)
-    middles, weights = _cells(branch, factor.part, None)
+    middles, weights = _cells(branch, factor.varying, None)
     # A redshift at a time, since all at once would take too much memory.
     return np.column_stack(
         [(weights * at(middles)).sum(1) for at in _rates_given(factor, redshifts)]
@@ -115,15 +151,15 @@ def _rate(branch: _Branch, redshifts: np.ndarray) -> np.ndarray:
 
 def _rates_given(factor: _Factor, redshifts: np.ndarray) -> Iterator[Callable[..., np.ndarray]]:
     """At each redshift, the rate as a function of the driving column, giving (point, value)."""
-    part, tables = factor.part, []
+    part = factor.varying
+    tables = []
     for node in part.nodes:
         steady, points = factor.at(node)
         tables.append(np.log(rate_density(steady, redshifts, points) + _TINY))
 
     def interpolated(table: np.ndarray, values: np.ndarray) -> np.ndarray:
-        places = shapes.places(values, part.low, part.high, len(tables))
-        below, above = table[:, places["node"]], table[:, places["node"] + 1]
-        return np.exp(below + places["past_node"] * (above - below))
+        node, past_node = locate(values, part.low, part.high, len(tables))
+        return np.exp((1 - past_node) * table[:, node] + past_node * table[:, node + 1])
 
     return (partial(interpolated, table) for table in np.transpose(tables))
 
@@ -140,13 +176,16 @@ def _marginal(branch: _Branch, column: str, grid: np.ndarray, redshift: float | 
     """The normalised density, at a redshift or over all."""
     part, points = factor = branch[column]
 
-    def steady(x: Any) -> np.ndarray:
+    def steady(x: Number) -> np.ndarray:
         model, there = factor.at(x)
         return marginal(model, column, grid, there)
 
+    if part.given and not isinstance(part, Varying):
+        ancestors = _ancestors(branch, (*part.given, *(() if redshift is None else ("redshift",))))
+        return conditional_marginal(part, column, grid, points, ancestors, redshift)
     if part.given == ("redshift",) and redshift is not None:
         return steady(redshift)
-    if part.given:
+    if isinstance(part, Varying) and part.given:
         # Each of a few bins of the other column stands in by its mean.
         middles, weights = _cells(branch, part, redshift)
         bins = zip(np.split(middles, _BINS), np.hsplit(weights, _BINS), strict=True)
@@ -160,9 +199,16 @@ def _marginal(branch: _Branch, column: str, grid: np.ndarray, redshift: float | 
     total = _rate(branch, at)
     if driver == column:
         return _unweighted(factor, column, grid) * rates(grid) / total
-    mesh = _mesh(part, column, tuple(grid))
-    weights = rates(mesh.others[driver]) / total
-    return in_batches(partial(_integrated, part, mesh), (points, weights))
+    return own_marginal(part, column, grid, points, lambda nodes: rates(nodes[driver]) / total)
+
+
+def _ancestors(branch: _Branch, columns: Sequence[str]) -> list[tuple[Component, Values]]:
+    """Find the factors that describe some columns, and those on which they depend in turn."""
+    found: dict[Component, Values] = {}
+    for column in columns:
+        part, points = branch[column]
+        found |= {part: points, **dict(_ancestors(branch, part.given))}
+    return list(found.items())
 
 
 def _unweighted(factor: _Factor, column: str, grid: np.ndarray) -> np.ndarray:
@@ -171,59 +217,4 @@ def _unweighted(factor: _Factor, column: str, grid: np.ndarray) -> np.ndarray:
         # What varies is conditional on this column, and leaves its distribution alone.
         model, there = factor.at(part.low)
         return marginal(model, column, grid, there)
-    if column == "mass_1" and isinstance(part, PairedMasses):
-        return in_batches(partial(_primary_density, part, grid), points)
-    return in_batches(partial(_integrated, part, _mesh(part, column, tuple(grid))), (points, None))
-
-
-class _Mesh(NamedTuple):
-    """The fixed terms at each (grid value, quadrature node), and the other columns at each node."""
-
-    ln_base: jax.Array
-    features: Values
-    others: dict[str, np.ndarray]
-
-
-@cache
-def _mesh(part: Component, column: str, grid: tuple[float, ...]) -> _Mesh:
-    others = [name for name in part.columns if name != column]
-    rules = [part.quadrature(name) for name in others]
-    mesh = np.meshgrid(grid, *(nodes for nodes, _ in rules), indexing="ij")
-    samples = {name: x.ravel() for name, x in zip([column, *others], mesh, strict=True)}
-    weights = np.prod(np.meshgrid(np.ones(len(grid)), *(w for _, w in rules), indexing="ij"), 0)
-    ln_base = (np.log(weights.ravel()) + part.ln_base(samples)).reshape(len(grid), -1)
-    ln_base, features = jax.device_put(cast_floats((ln_base, part.features(samples)), np.float32))
-    return _Mesh(ln_base, features, {name: samples[name][: ln_base.shape[1]] for name in others})
-
-
-@partial(jax.jit, static_argnums=0)
-def _primary_density(part: PairedMasses, grid: jax.Array, points: Values) -> jax.Array:
-    return jax.vmap(lambda point: part.primary_density(grid, part.constants(point)))(points)
-
-
-def _integrated(part: Component, mesh: _Mesh, rows: tuple[Values, np.ndarray | None]) -> np.ndarray:
-    """The sums over the nodes, for a batch of points with any weights as (point, node)."""
-    points, weights = rows
-    sums = _sums(part, mesh.ln_base, mesh.features, _constants(part, points), weights)
-    return np.asarray(sums).T
-
-
-# Compiled apart, so that XLA does not fuse this scalar work into the loop over the mesh.
-@partial(jax.jit, static_argnums=0)
-def _constants(part: Component, points: Values) -> Values:
-    return cast_floats(jax.vmap(part.constants, out_axes=-1, axis_size=BATCH)(points), jnp.float32)
-
-
-@partial(jax.jit, static_argnums=0)
-def _sums(
-    part: Component, ln_base: jax.Array, features: Values, constants: Values, weights: Any
-) -> jax.Array:
-    def row_sums(row: tuple[jax.Array, Values]) -> jax.Array:
-        def at_point(own: Values) -> jax.Array:
-            return Model((part,)).evaluate(row[0], [row[1]], [own])
-
-        densities = jax.vmap(at_point, in_axes=-1, out_axes=-1, axis_size=BATCH)(constants)
-        return (densities if weights is None else densities * weights.T).sum(axis=0)
-
-    rows = jax.tree.map(lambda values: values.reshape(ln_base.shape), features)
-    return jax.lax.map(row_sums, (ln_base, rows))
+    return own_marginal(part, column, grid, points)

@@ -2,35 +2,55 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from experiments.catalogs.variables import SPINS
+from experiments.catalogs.source_parameters import SPINS, Column, SourceParameter
 from experiments.errors import InputError
 from experiments.models.components import Component, Parameter
 from experiments.models.components.base import Samples, Values
 from experiments.models.components.redshift import Redshift
-from experiments.models.components.shapes import exp
+from experiments.padding import padded
 
+if TYPE_CHECKING:
+    from experiments.models.kernels import ProductKernel
+
+# `densities` takes this many sources at a time, so that other sources compile nothing.
 _SLAB = 8192
 
 
 @dataclass(frozen=True)
 class Model:
-    """The product of components over distinct source parameters."""
+    """A population's density, as the product of components over distinct source parameters.
+
+    Attributes
+    ----------
+    components
+        The factors.
+    declared
+        The declarations of any source parameters that are not built in.
+    """
 
     components: tuple[Component, ...]
+    declared: tuple[SourceParameter, ...] = field(default=(), metadata={"neutral": ()})
 
     def __post_init__(self) -> None:
         names = [name for part in self.components for name in (*part.columns, *part.parameters)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"more than one model component describes {', '.join(repeated)}")
+
+    @property
+    def source_parameters(self) -> tuple[Column, ...]:
+        """The `columns` as the readers take them, with those that are `declared` in full."""
+        declared = {each.name: each for each in self.declared}
+        return tuple(declared.get(name, name) for name in self.columns)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -54,7 +74,7 @@ class Model:
         return names[0]
 
     def component_of(self, column: str) -> Component:
-        """The component that describes a source parameter."""
+        """Find the component that describes a source parameter."""
         return next(part for part in self.components if column in part.columns)
 
     @property
@@ -134,97 +154,95 @@ class Model:
             allowed &= part.allows(arrays)
         return allowed
 
-    def ln_base(self, samples: Samples) -> Any:
-        """See `Component.ln_base`."""
-        return sum(part.ln_base(samples) for part in self.components)
-
-    def features(self, samples: Samples) -> list[dict[str, np.ndarray]]:
-        """See `Component.features`."""
-        return [part.features(samples) for part in self.components]
-
-    def constants(self, point: Values) -> list[Values]:
-        """See `Component.constants`."""
-        return [part.constants(point) for part in self.components]
-
-    def shortcut_features(self, features: Sequence[Values]) -> dict[int, Any]:
-        """By component, the feature that decides where its shortcut holds."""
-        names = (part.shortcut_feature for part in self.components)
-        return {index: features[index][name] for index, name in enumerate(names) if name}
-
-    def evaluate(
-        self,
-        ln_base: Any,
-        features: Sequence[Values],
-        constants: Sequence[Values],
-        shortcut: bool = False,
-    ) -> jax.Array:
-        """The density from its stages. Adding to `ln_base` weights the samples for free."""
-        exponent, factor = ln_base, 1.0
-        for part, *arguments in zip(self.components, features, constants, strict=True):
-            part_exponent, part_factor = (part.shortcut_terms if shortcut else part.terms)(
-                *arguments
-            )
-            exponent, factor = exponent + part_exponent, factor * part_factor  # type: ignore[assignment]
-        return exp(exponent) * factor
+    def log_prob(self, point: Values, columns: Values) -> jax.Array:
+        """Add up the components' log densities. See `Component.log_prob`."""
+        return jnp.sum(jnp.array([part.log_prob(point, columns) for part in self.components]), 0)
 
     @property
-    def kernel(self) -> "Model":
-        """The density in stages, for the likelihood's inner loop."""
-        return self
+    def kernel(self) -> "ProductKernel":
+        """The same density in stages, for the likelihood's inner loop."""
+        # Imported late, since the kernel of a mixture is made of those of models.
+        from experiments.models.kernels import ProductKernel
 
-    def log_prob(self, point: Values, columns: Samples) -> jax.Array:
-        """Compute the normalised log density of each source at one point, in JAX."""
-        stages = self.ln_base(columns), self.features(columns), self.constants(point)
-        return jnp.log(self.evaluate(*stages))
+        return ProductKernel(self.components)
 
     def density(self, samples: Samples, point: Values) -> np.ndarray:
-        """The normalised density of the samples at one hyperparameter point, in float64."""
+        """Compute the normalised density of some `samples` at one `point`, in float64."""
         return np.concatenate(
             [np.empty(0), *(slab[0] for _, slab in self.densities(samples, point))]
         )
 
     def densities(self, samples: Samples, points: Values) -> Iterator[tuple[int, np.ndarray]]:
-        """The same at several points, a slab at a time: its first row, and (point, row) values."""
+        """Compute the density of many sources at several points, a few thousand sources at a time.
+
+        Parameters
+        ----------
+        samples
+            The sources.
+        points
+            The hyperparameters, with the points on a first axis.
+
+        Yields
+        ------
+        start
+            int: The first source of a slab.
+        densities
+            numpy.ndarray: Those of the slab, shaped (point, source).
+        """
         needed = {*self.columns, *(name for part in self.components for name in part.given)}
         columns = {name: np.asarray(samples[name], float) for name in needed}
         size = columns[self.columns[0]].size
-        table = self.as_table(points)
+        kernel = self.kernel
         with jax.enable_x64():
-            constants = _constants(self, table)
-        # In slabs of one size, so that other samples compile nothing.
+            constants = _constants(self, self.as_table(points))
         for start in range(0, size, _SLAB):
-            slab = {name: np.resize(x[start : start + _SLAB], _SLAB) for name, x in columns.items()}
-            ln_base = self.ln_base(slab) + np.zeros(_SLAB)
+            slab = {name: padded(x[start : start + _SLAB], _SLAB) for name, x in columns.items()}
             with jax.enable_x64():
-                computed = np.asarray(_densities(self, ln_base, self.features(slab), constants))
-            yield start, computed[:, : size - start]
+                computed = _densities(self, kernel.ln_base(slab), kernel.features(slab), *constants)
+            yield start, np.asarray(computed)[:, : size - start]
 
     def sample(
         self, rng: np.random.Generator, point: Values, size: int, given: Samples | None = None
     ) -> dict[str, np.ndarray]:
-        """Independent sources at one hyperparameter point. `given` holds any outside columns."""
+        """Draw independent sources.
+
+        Parameters
+        ----------
+        rng, point, size
+            As for `Component.sample`.
+        given
+            Any columns on which the model depends, and which it does not describe.
+
+        Raises
+        ------
+        InputError
+            If the point breaks a component's constraints.
+        """
         if not self.allows(point):
             raise InputError(f"the model is not defined at {dict(point)}")
         sources = dict(given or {})
         for part in self._in_order(sources):
-            sources |= part.draw_given(rng, point, size, sources)
+            sources |= part.sample(rng, point, size, sources)
         return {name: sources[name] for name in self.columns}
 
-    draw = sample
-
     def _in_order(self, outside: Iterable[str] = ()) -> list[Component]:
-        """The components, each after those that it depends on."""
-        known, waiting, ordered = set(outside), list(self.components), []
-        while waiting:
-            if not (ready := next((p for p in waiting if known.issuperset(p.given)), None)):
-                names = ", ".join(waiting[0].columns), ", ".join(waiting[0].given)
+        """Give the components, each after those on which it depends."""
+        owners = {name: n for n, part in enumerate(self.components) for name in part.columns}
+        graph = {}
+        for index, part in enumerate(self.components):
+            if missing := set(part.given) - owners.keys() - set(outside):
                 raise InputError(
-                    "{} depends on {}, which the model must describe first".format(*names)
+                    f"{', '.join(part.columns)} depends on {', '.join(sorted(missing))}, which "
+                    "the model must describe first"
                 )
-            waiting.remove(ready)
-            ordered.append(ready)
-            known |= set(ready.columns)
-        return ordered
+            graph[index] = [owners[name] for name in part.given if name in owners]
+        try:
+            return [self.components[index] for index in TopologicalSorter(graph).static_order()]
+        except CycleError as error:
+            cycle = (", ".join(self.components[index].columns) for index in error.args[1])
+            raise InputError(
+                f"the components depend on each other in a circle: {' -> '.join(cycle)}"
+            ) from error
 
     def check_complete(self) -> None:
         """Check that the components fit together as the description of a whole source."""
@@ -241,11 +259,18 @@ class Model:
 
 @partial(jax.jit, static_argnums=0)
 def _constants(model: Model, table: jax.Array) -> tuple[list[Values], jax.Array]:
-    """With an array that sets the batch's size, since a model may have no constants."""
-    points = model.from_table(table)
-    return jax.vmap(model.constants, axis_size=len(table))(points), jnp.zeros(len(table))
+    """Give the constants, and an array that sets the batch's size, since there may be none."""
+    constants = jax.vmap(model.kernel.constants, axis_size=len(table))(model.from_table(table))
+    return constants, jnp.zeros(len(table))
 
 
 @partial(jax.jit, static_argnums=0)
-def _densities(model: Model, ln_base: Any, features: Sequence[Values], constants: Any) -> jax.Array:
-    return jax.vmap(lambda own: model.evaluate(ln_base, features, own[0]))(constants)
+def _densities(
+    model: Model,
+    ln_base: jax.Array,
+    features: Sequence[Values],
+    constants: Sequence[Values],
+    batch: jax.Array,
+) -> jax.Array:
+    at_point = partial(model.kernel.evaluate, ln_base, features)
+    return jax.vmap(at_point, axis_size=len(batch))(constants)

@@ -14,7 +14,7 @@ import numpy as np
 from experiments.errors import InputError
 from experiments.models.components.base import Component, Values
 from experiments.models.components.combined import Renamed
-from experiments.models.components.spin import BetaSpins, beta_shapes
+from experiments.models.components.spin_magnitudes import BetaSpins, beta_shapes
 from experiments.models.expressions import Call, evaluate
 from experiments.models.model import Model
 from experiments.models.priors import Priors

@@ -1,15 +1,11 @@
 """Population models, their likelihood, and fits."""
 
-from experiments.models.components import (
-    BetaSpins,
-    BrokenPowerLawTwoPeaks,
-    Component,
-    FreeTiltMixture,
-    GaussianSpins,
-    PowerLawPeak,
-    PowerLawRedshift,
-    TiltMixture,
-)
+from experiments.catalogs import SourceParameter
+from experiments.models.components import Component, Parameter
+from experiments.models.components.power_laws import BrokenPowerLawTwoPeaks, PowerLawPeak
+from experiments.models.components.redshift import PowerLawRedshift, Redshift
+from experiments.models.components.spin_magnitudes import BetaSpins, GaussianSpins
+from experiments.models.components.spin_tilts import FreeTiltMixture, TiltMixture
 from experiments.models.model import Model
 from experiments.models.priors import Priors
 from experiments.population.cuts import EffectiveSamplesCut, VarianceCut
@@ -33,9 +29,12 @@ __all__ = [
     "GaussianSpins",
     "Likelihood",
     "Model",
+    "Parameter",
     "PowerLawPeak",
     "PowerLawRedshift",
     "Priors",
+    "Redshift",
+    "SourceParameter",
     "TiltMixture",
     "VarianceCut",
     "combine",

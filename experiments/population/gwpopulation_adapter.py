@@ -11,13 +11,23 @@ import xarray as xr
 
 from experiments.catalogs.cosmology import astropy_cosmology
 from experiments.errors import InputError
-from experiments.models import components
-from experiments.models.components.base import Values
+from experiments.models.components.base import Number, Values
+from experiments.models.components.power_laws import BrokenPowerLawTwoPeaks
 from experiments.models.gwpopulation_backend import jax_gwpopulation
 from experiments.models.model import Model
 from experiments.population.estimate import CatalogSize, Estimate, ln_sample_weights
 
-_SMOOTHED = ("BrokenPowerLaw", "BrokenPowerLawPeak", "MultiPeak")
+# gwpopulation's names for some kinds of component.
+_SMOOTHED = {
+    "power_law_peak": "SinglePeak",
+    "broken_power_law": "BrokenPowerLaw",
+    "broken_power_law_peak": "BrokenPowerLawPeak",
+    "multi_peak": "MultiPeak",
+}
+_REDSHIFTS = {
+    "power_law_redshift": "PowerLawRedshift",
+    "madau_dickinson_redshift": "MadauDickinsonRedshift",
+}
 
 
 def _implied_parameters(model: Model) -> dict[str, float]:
@@ -33,7 +43,7 @@ def _broken_two_peaks(gwpopulation: Any, low: float, top: float, grid: tuple[int
     """The GWTC-4 mass model, which gwpopulation lacks, from its parts."""
     models = gwpopulation.models.mass
 
-    def primary(mass: Any, p: Values) -> Any:
+    def primary(mass: Number, p: Values) -> Number:
         power_law = models.double_power_law_primary_mass(
             mass,
             p["alpha_1"],
@@ -50,7 +60,7 @@ def _broken_two_peaks(gwpopulation: Any, low: float, top: float, grid: tuple[int
         mixture = p["lam_0"] * power_law + p["lam_1"] * first + rest * second
         return mixture * smoothed.smoothing(mass, p["mlow_1"], top, p["delta_m_1"])
 
-    def density(dataset: Values, **p: Any) -> Any:
+    def density(dataset: Values, **p: Number) -> Number:
         # Its own grid is linear, and too coarse up to 300 solar masses.
         masses = jnp.geomspace(low, top, 4 * grid[0])
         norm = jnp.trapezoid(primary(masses, p), masses)
@@ -58,48 +68,43 @@ def _broken_two_peaks(gwpopulation: Any, low: float, top: float, grid: tuple[int
         return primary(dataset["mass_1"], p) / norm * pairing
 
     smoothed = models.BaseSmoothedMassDistribution(low, top, grid, cache=False)
-    density.variable_names = list(components.BrokenPowerLawTwoPeaks().parameters)  # type: ignore[attr-defined]
+    density.variable_names = list(BrokenPowerLawTwoPeaks().parameters)  # type: ignore[attr-defined]
     return density
 
 
-def _gaussian_spins(truncnorm: Any, dataset: Values, mu_chi: Any, sigma_chi: Any) -> Any:
+def _gaussian_spins(truncnorm: Any, dataset: Values, mu_chi: Number, sigma_chi: Number) -> Number:
     first, second = (truncnorm(dataset[name], mu_chi, sigma_chi, 1, 0) for name in ("a_1", "a_2"))
     return first * second
 
 
 def _counterparts(gwpopulation: Any, model: Model, mass_grid: tuple[int, int]) -> Any:
     """A fresh gwpopulation model. Its mass models cache by array shape, so none is shared."""
-    models, parts = gwpopulation.models, []
+    models = gwpopulation.models
+    parts = []
     for part in model.components:
-        match part:
-            case components.PowerLawPeak(grid_min, grid_max):
-                mass = models.mass.SinglePeakSmoothedMassDistribution
-                parts.append(mass(grid_min, grid_max, normalization_shape=mass_grid))
-            case components.BrokenPowerLawTwoPeaks(grid_min, grid_max):
-                parts.append(_broken_two_peaks(gwpopulation, grid_min, grid_max, mass_grid))
-            case components.mass_shapes.TabulatedMasses(low, top) if (
-                type(part).__name__ in _SMOOTHED
-            ):
-                mass = getattr(models.mass, f"{type(part).__name__}SmoothedMassDistribution")
-                parts.append(mass(low, top, normalization_shape=mass_grid))
-            case components.TruncatedMasses():
-                parts.append(models.mass.power_law_primary_mass_ratio)
-            case components.more_spins.GaussianChiEff() if len(part.columns) == 1:
-                parts.append(getattr(models.spin, f"gaussian_{part.columns[0]}"))
-            case components.GaussianSpins():
-                parts.append(partial(_gaussian_spins, gwpopulation.utils.truncnorm))
-                parts[-1].variable_names = list(part.parameters)
-            case components.BetaSpins(None):
-                parts.append(models.spin.iid_spin_magnitude_beta)
-            case components.UniformSpins():
-                pass
-            case components.TiltMixture():
-                parts.append(models.spin.iid_spin_orientation_gaussian_isotropic)
-            case components.PowerLawRedshift(z_max):
-                kind = getattr(models.redshift, type(part).__name__)
-                parts.append(kind(z_max, cosmo_model="FlatLambdaCDM"))
-            case _:
-                raise InputError(f"likelihood=gwpopulation has no counterpart of {part}")
+        # A subclass may have another density, so only a built-in class itself has a counterpart.
+        kind = vars(type(part)).get("kind")
+        if kind in _SMOOTHED:
+            mass = getattr(models.mass, f"{_SMOOTHED[kind]}SmoothedMassDistribution")
+            parts.append(mass(*part.span("mass_1"), normalization_shape=mass_grid))
+        elif kind == "broken_power_law_two_peaks":
+            parts.append(_broken_two_peaks(gwpopulation, *part.span("mass_1"), mass_grid))
+        elif kind == "truncated_power_law":
+            parts.append(models.mass.power_law_primary_mass_ratio)
+        elif kind in ("gaussian_chi_eff", "gaussian_chi_p"):
+            parts.append(getattr(models.spin, kind))
+        elif kind == "gaussian_spins":
+            parts.append(partial(_gaussian_spins, gwpopulation.utils.truncnorm))
+            parts[-1].variable_names = list(part.parameters)
+        elif kind == "beta_spins" and len(part.columns) == 2:
+            parts.append(models.spin.iid_spin_magnitude_beta)
+        elif kind in ("tilt_mixture", "free_tilt_mixture"):
+            parts.append(models.spin.iid_spin_orientation_gaussian_isotropic)
+        elif kind in _REDSHIFTS:
+            redshift = getattr(models.redshift, _REDSHIFTS[kind])
+            parts.append(redshift(part.span("redshift")[1], cosmo_model="FlatLambdaCDM"))
+        elif kind != "uniform_spins":
+            raise InputError(f"the gwpopulation likelihood has no counterpart of {part}")
     return gwpopulation.hyperpe.Model(parts, cache=False)
 
 
@@ -117,11 +122,12 @@ class GwpopulationLikelihood:
         mass_grid: tuple[int, int] = (1000, 500),
         precision: type = np.float64,
     ) -> None:
-        gwpopulation = jax_gwpopulation("likelihood=gwpopulation")
+        gwpopulation = jax_gwpopulation("the gwpopulation likelihood")
         jax.config.update("jax_enable_x64", precision is np.float64)
         self.model = model
         self.size = CatalogSize.of(events, injections)
-        counts, implied = self.size.sample_counts, _implied_parameters(model)
+        counts = self.size.sample_counts
+        implied = _implied_parameters(model)
 
         def table(source: xr.Dataset) -> dict[str, np.ndarray]:
             columns = {name: source[name].values for name in model.columns}
@@ -155,7 +161,8 @@ class GwpopulationLikelihood:
 
     def _estimate(self, point: Values) -> jax.Array:
         point, _ = self.native.conversion_function(point)
-        counts, selection = self.size.sample_counts, self.native.selection_function
+        counts = self.size.sample_counts
+        selection = self.native.selection_function
         ln_means, variances = self.native._compute_per_event_ln_bayes_factors(point)
         efficiency, efficiency_variance = selection.detection_efficiency(point)
         relative_variance = efficiency_variance / efficiency**2

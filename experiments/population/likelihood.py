@@ -14,6 +14,7 @@ from experiments.catalogs.events import require_measured
 from experiments.models.components.base import Samples, Values
 from experiments.models.marginals import spacetime_volume
 from experiments.models.model import Model
+from experiments.padding import padded
 from experiments.population.estimate import (
     SMALLEST_SQUARES,
     CatalogSize,
@@ -156,8 +157,8 @@ class Likelihood:
             pending = np.flatnonzero(events.pending.any(axis=1) | injections.pending.any(axis=1))
             for start in range(0, pending.size, batch):
                 rows = pending[start : start + batch]
-                padded = self.model.from_table(table[np.resize(rows, batch)])
-                constants = batch_constants(self.model, padded, dtype)
+                points = self.model.from_table(padded(table[rows], batch))
+                constants = batch_constants(self.model, points, dtype)
                 events.compute(rows, constants)
                 injections.compute(rows, constants)
             events.accept(events.squares, smallest)

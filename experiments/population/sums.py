@@ -38,7 +38,7 @@ class Blocking(NamedTuple):
 
 def default_blocking(model: Model) -> Blocking:
     """Cache-sized blocks on a CPU; one large block per call on an accelerator."""
-    if any(part.wants_whole_arrays for part in model.components):
+    if model.kernel.wants_whole_arrays:
         return Blocking(batch=4, block=2**17, blocks=1, groups=512)
     if jax.default_backend() == "cpu":
         return Blocking(batch=64, block=1024, blocks=32, groups=64)

@@ -12,8 +12,9 @@ from experiments.catalogs.injections import YEAR_SECONDS
 from experiments.catalogs.source_parameters import EFFECTIVE_SPINS, SPINS
 from experiments.catalogs.variables import in_variables
 from experiments.errors import InputError
-from experiments.models.components import PowerLawPeak, PowerLawRedshift
 from experiments.models.components.base import Samples
+from experiments.models.components.power_laws import PowerLawPeak
+from experiments.models.components.redshift import PowerLawRedshift
 from experiments.models.marginals import spacetime_volume
 from experiments.models.model import Model
 from experiments.simulation.network import START_TIME

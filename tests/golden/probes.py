@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.models.components import COMPONENTS
-from experiments.pe.bilby_adapter import bilby_likelihood
+from experiments.pe.bilby_likelihood import bilby_likelihood
 from experiments.pe.event import PARAMETERS
 from experiments.population import Model
 from experiments.simulation.instrument import Instrument

@@ -4,16 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf, prod
-from typing import Any, ClassVar
+from typing import Any
 
+import jax
 import numpy as np
-from jax.typing import ArrayLike
 
+from experiments.catalogs.source_parameters import source_parameter
 from experiments.errors import InputError
+from experiments.labels import element_labels
 
+#: Sources, as a NumPy array for each source parameter.
 Samples = Mapping[str, np.ndarray]
-Values = Mapping[str, Any]
+#: A number, or an array of NumPy's or JAX's. The formulas of the models take all three alike,
+#: which a union cannot tell a type checker.
+type Number = Any
+#: Numbers by name: a point's hyperparameters, the columns of some sources, or derived values.
+Values = Mapping[str, Number]
 
+# This resolves a normal distribution down to a width of 1% of its range.
 _QUADRATURE_ORDER = 96
 
 
@@ -58,29 +66,14 @@ class Parameter:
 
     def labels(self, name: str) -> list[str]:
         """Label each of its scalars in row-major order: `name`, `name[3]` or `name[1,2]`."""
-        if not self.shape:
-            return [name]
-        return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(self.shape)]
-
-
-def default_span(column: str) -> tuple[float, float]:
-    """The range of a spin or of the mass ratio."""
-    return (-1, 1) if column.startswith("cos_") or column == "chi_eff" else (0, 1)
+        return element_labels(name, self.shape)
 
 
 class Component(ABC):
     """A normalised density over some source parameters, and draws from it.
 
-    The density is `exp(ln_base + exponent) * factor`, in three stages so that each piece of
-    work is done as rarely as possible: `features` and `ln_base` once per catalog, `constants`
-    once per hyperparameter point, and `terms` for every pair. Subclasses are frozen
-    dataclasses, because compiled code is shared between equal components.
+    A subclass gives its `columns`, its `parameters`, `log_prob` and `sample`, and any columns that it is conditional on as `given`. It must be a frozen dataclass, because equal components share compiled code and results. `experiments.models.kernels` has quicker forms of the built-in ones.
     """
-
-    #: What `allows` demands, in words.
-    constraint: ClassVar[str] = "any values"
-    #: Where this feature exceeds the constant `shortcut_above`, `shortcut_terms` equals `terms`.
-    shortcut_feature: ClassVar[str | None] = None
 
     @property
     @abstractmethod
@@ -94,59 +87,80 @@ class Component(ABC):
 
     @property
     def given(self) -> tuple[str, ...]:
-        """Other source parameters that this density depends on."""
+        """The source parameters of other components on which this density is conditional."""
         return ()
 
+    @abstractmethod
+    def log_prob(self, point: Values, columns: Values) -> jax.Array:
+        """Compute the normalised log density of some sources, in JAX.
+
+        Parameters
+        ----------
+        point
+            One value of each hyperparameter.
+        columns
+            An array over the sources for each of `columns` and `given`.
+
+        Returns
+        -------
+        jax.Array
+            One value for each source. It is -inf where the density is zero.
+        """
+
+    @abstractmethod
+    def sample(
+        self, rng: np.random.Generator, point: Values, size: int, given: Samples
+    ) -> dict[str, np.ndarray]:
+        """Draw independent sources.
+
+        Parameters
+        ----------
+        rng
+            The source of random numbers.
+        point
+            One value of each hyperparameter.
+        size
+            The number of sources.
+        given
+            The value of each of the `given` columns, for each source.
+
+        Returns
+        -------
+        dict
+            An array for each of `columns`.
+        """
+
     @property
-    def wants_whole_arrays(self) -> bool:
-        """Whether `terms` has a cost of its own, which small blocks of samples would repeat."""
-        return False
+    def constraint(self) -> str:
+        """What `allows` demands, in words."""
+        return "any values"
+
+    def allows(self, point: Values) -> Number:
+        """Mark the points that meet the constraints which ranges cannot express.
+
+        Each value of `point` may have a first axis over several points.
+        """
+        return True
+
+    def span(self, column: str) -> tuple[float, float]:
+        """Give the range of a column outside which the density is zero.
+
+        The default is the column's whole range, so a mass or a redshift needs one of its own.
+        """
+        declared = source_parameter(column)
+        return declared.low, declared.high
+
+    def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Give the nodes and the weights that integrate the density over a column."""
+        low, high = self.span(column)
+        nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_ORDER)
+        return low + (high - low) * (nodes + 1) / 2, (high - low) * weights / 2
+
+    def covering(self, column: str) -> "Component":
+        """Give the smallest component that has the same marginal distribution of a column."""
+        return self
 
     @property
     def leaves(self) -> tuple["Component", ...]:
         """The components inside this one that hold no others."""
         return (self,)
-
-    def allows(self, point: Values) -> Any:
-        """Where the hyperparameters meet the constraints that ranges cannot express."""
-        return True
-
-    def span(self, column: str) -> tuple[float, float]:
-        """The range outside which the density is zero."""
-        return default_span(column)
-
-    def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
-        """Nodes and weights that integrate the density over a column."""
-        low, high = self.span(column)
-        nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_ORDER)
-        return low + (high - low) * (nodes + 1) / 2, (high - low) * weights / 2
-
-    def ln_base(self, samples: Samples) -> np.ndarray | float:
-        """The part of the log density that no hyperparameter changes (NumPy)."""
-        return 0.0
-
-    @abstractmethod
-    def features(self, samples: Samples) -> dict[str, np.ndarray]:
-        """Finite per-sample values that `terms` needs (NumPy)."""
-
-    @abstractmethod
-    def constants(self, point: Values) -> Values:
-        """Normalisations and tables at one point (JAX, float64)."""
-
-    @abstractmethod
-    def terms(self, features: Values, constants: Values) -> tuple[ArrayLike, ArrayLike]:
-        """The exponent and factor per sample (JAX). All exponents share one exponential."""
-
-    def shortcut_terms(self, features: Values, constants: Values) -> tuple[ArrayLike, ArrayLike]:
-        """A cheaper form of `terms`, for the samples that `shortcut_feature` picks out."""
-        return self.terms(features, constants)
-
-    @abstractmethod
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        """Independent sources from this density."""
-
-    def draw_given(
-        self, rng: np.random.Generator, point: Values, size: int, sources: Samples
-    ) -> dict[str, np.ndarray]:
-        """The same for `sources` that hold the `given` columns."""
-        return self.draw(rng, point, size)

@@ -1,7 +1,8 @@
 """Components made of others: renamed, varying with another source parameter, or mixed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +10,13 @@ import numpy as np
 
 from experiments.errors import InputError
 from experiments.models.components import shapes
-from experiments.models.components.base import Component, Parameter, Samples, Values
-from experiments.models.components.pairing import PairedMasses
+from experiments.models.components.base import Component, Number, Parameter, Samples, Values
+from experiments.models.components.masses import PairedMasses
+from experiments.models.interpolation import locate
 from experiments.models.model import Model
 
-_NODES = 65
+#: What varies is drawn, and has its normalisation tabulated, at this many values of its column.
+VARYING_NODES = 65
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,8 @@ class _Wrapper(Component):
         return self.part.given
 
     @property
-    def constraint(self) -> str:  # type: ignore[override]
+    def constraint(self) -> str:
         return self.part.constraint
-
-    @property
-    def wants_whole_arrays(self) -> bool:
-        return self.part.wants_whole_arrays
 
     @property
     def leaves(self) -> tuple[Component, ...]:
@@ -46,13 +45,20 @@ class _Wrapper(Component):
     def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         return self.part.quadrature(column)
 
-    def ln_base(self, samples: Samples) -> np.ndarray | float:
-        return self.part.ln_base(samples)
-
 
 @dataclass(frozen=True)
 class Renamed(_Wrapper):
-    """A component some of whose hyperparameters have other names, as (old, new) pairs."""
+    """A component some of whose hyperparameters have other names.
+
+    Attributes
+    ----------
+    part
+        The component.
+    names
+        Each old name, with its new one.
+    """
+
+    kind: ClassVar[str] = "renamed"
 
     names: tuple[tuple[str, str], ...]
 
@@ -65,37 +71,38 @@ class Renamed(_Wrapper):
         return {dict(self.names).get(name, name): p for name, p in self.part.parameters.items()}
 
     def inner(self, point: Values) -> Values:
-        """The point under the old names."""
+        """Give a point under the old names."""
         return {name: point[dict(self.names).get(name, name)] for name in self.part.parameters}
 
-    def allows(self, point: Values) -> Any:
+    def allows(self, point: Values) -> Number:
         return self.part.allows(self.inner(point))
 
-    def features(self, samples: Samples) -> dict[str, np.ndarray]:
-        return self.part.features(samples)
+    def log_prob(self, point: Values, columns: Values) -> jax.Array:
+        return self.part.log_prob(self.inner(point), columns)
 
-    def constants(self, point: Values) -> Values:
-        return self.part.constants(self.inner(point))
-
-    def terms(self, features: Values, constants: Values) -> Any:
-        return self.part.terms(features, constants)
-
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        return self.draw_given(rng, point, size, {})
-
-    def draw_given(
-        self, rng: np.random.Generator, point: Values, size: int, sources: Samples
+    def sample(
+        self, rng: np.random.Generator, point: Values, size: int, given: Samples
     ) -> dict[str, np.ndarray]:
-        return self.part.draw_given(rng, self.inner(point), size, sources)
+        return self.part.sample(rng, self.inner(point), size, given)
 
 
 @dataclass(frozen=True)
 class Varying(_Wrapper):
-    """A component whose hyperparameters `names` are NAME + NAME_slope (x - pivot).
+    """A component with hyperparameters that are NAME + NAME_slope (x - pivot).
 
-    x is the source parameter `column`, from `low` to `high`. The component is normalised at each
-    x, by interpolating its constants between 65 values of it.
+    Attributes
+    ----------
+    part
+        The component, which is normalised at each x.
+    names
+        The hyperparameters that vary.
+    column, pivot
+        The source parameter x, and the value at which NAME holds.
+    low, high
+        The range of x.
     """
+
+    kind: ClassVar[str] = "varying"
 
     names: tuple[str, ...]
     column: str
@@ -104,10 +111,11 @@ class Varying(_Wrapper):
     high: float
 
     def __post_init__(self) -> None:
-        if unknown := set(self.names) - self.part.parameters.keys():
+        parameters = self.part.parameters
+        if unknown := set(self.names) - parameters.keys():
             raise InputError(f"it has no parameter {min(unknown)} to vary")
-        if self.part.given or self.part.wants_whole_arrays:
-            raise InputError("a gwpopulation class, or what already varies, cannot vary")
+        if self.part.given or any(parameter.shape for parameter in parameters.values()):
+            raise InputError("what has an array, or already depends on a column, cannot vary")
         pairing = isinstance(self.part, PairedMasses) and self.names == ("beta",)
         if not self.given and not (pairing and self.column == "mass_1"):
             raise InputError(
@@ -122,7 +130,7 @@ class Varying(_Wrapper):
         return () if self.column in self.columns else (self.column,)
 
     @property
-    def constraint(self) -> str:  # type: ignore[override]
+    def constraint(self) -> str:
         return f"{self.part.constraint} for {self.column} from {self.low:g} to {self.high:g}"
 
     @property
@@ -130,13 +138,18 @@ class Varying(_Wrapper):
         slopes = {f"{n}_slope": Parameter(f"slope of {n} with {self.column}") for n in self.names}
         return self.part.parameters | slopes
 
-    def at(self, point: Values, x: Any) -> Values:
-        """The inner component's hyperparameters at a value of the column."""
+    @property
+    def nodes(self) -> np.ndarray:
+        """Evenly spaced values of the column."""
+        return np.linspace(self.low, self.high, VARYING_NODES)
+
+    def at(self, point: Values, x: Number) -> Values:
+        """Give the inner component's hyperparameters at a `point` and a value `x` of the column."""
         varied = {n: point[n] + point[f"{n}_slope"] * (x - self.pivot) for n in self.names}
         return {name: varied.get(name, point[name]) for name in self.part.parameters}
 
-    def allows(self, point: Values) -> Any:
-        allowed: Any = True
+    def allows(self, point: Values) -> Number:
+        allowed: Number = True
         for end in (self.at(point, self.low), self.at(point, self.high)):
             allowed = allowed & self.part.allows(end)
             for name in self.names:
@@ -144,56 +157,44 @@ class Varying(_Wrapper):
                 allowed = allowed & (end[name] >= limits.low) & (end[name] <= limits.high)
         return allowed
 
-    @property
-    def nodes(self) -> np.ndarray:
-        """The values of the column at which the constants are exact."""
-        return np.linspace(self.low, self.high, _NODES)
+    def log_prob(self, point: Values, columns: Values) -> jax.Array:
+        def of_source(source: Values) -> jax.Array:
+            x = jnp.clip(source[self.column], self.low, self.high)
+            return self.part.log_prob(self.at(point, x), {k: v[None] for k, v in source.items()})[0]
 
-    def features(self, samples: Samples) -> dict[str, Any]:
-        places = shapes.places(samples[self.column], self.low, self.high, _NODES)
-        return {"inner": self.part.features(samples), **places}
+        return jax.vmap(of_source)({name: columns[name] for name in (*self.columns, *self.given)})
 
-    def constants(self, point: Values) -> Values:
-        stacked = jax.vmap(lambda x: self.part.constants(self.at(point, x)))(self.nodes)
-        return jax.tree.map(lambda values: jnp.maximum(values, -1e30), stacked)
-
-    def terms(self, features: Values, constants: Values) -> Any:
-        def local(values: Any) -> Any:
-            if getattr(values, "ndim", 2) > 1:
-                return shapes.StackedTable(values, features["node"], features["past_node"])
-            return shapes.interpolated(values, features)
-
-        return self.part.terms(features["inner"], jax.tree.map(local, constants))
-
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        if self.given:
-            raise InputError(f"drawing {self.columns[0]} needs a model of {self.column}")
-        return self.draw_given(rng, point, size, {})
-
-    def draw_given(
-        self, rng: np.random.Generator, point: Values, size: int, sources: Samples
+    def sample(
+        self, rng: np.random.Generator, point: Values, size: int, given: Samples
     ) -> dict[str, np.ndarray]:
-        part: Any = self.part
+        part = self.part
         if not self.given:
-            sources = part.draw(rng, self.at(point, self.low), size)
-        places = shapes.places(sources[self.column], self.low, self.high, _NODES)
-        nodes = places["node"] + (rng.random(size) < places["past_node"])
+            given = part.sample(rng, self.at(point, self.low), size, {})
+        # Each source takes one of the two nodes around it, by chance in proportion to its nearness.
+        position = locate(given[self.column], self.low, self.high, VARYING_NODES)
+        nodes = position.node + (rng.random(size) < position.past_node)
 
         def draw(node: int, count: int, own: Samples) -> Samples:
             there = self.at(point, self.nodes[node])
-            if self.given:
-                return part.draw_given(rng, there, count, own)
-            return part.draw_pairs(rng, there, own["mass_1"])
+            if isinstance(part, PairedMasses) and not self.given:
+                return part.sample_pairs(rng, there, own["mass_1"])
+            return part.sample(rng, there, count, own)
 
-        return _drawn_by_label(self.columns, nodes, sources, draw)
+        return _drawn_by_label(self.columns, nodes, given, draw)
 
 
 @dataclass(frozen=True)
 class Mixture(Component):
-    """Subpopulations over the same columns. The last has the share that the others leave.
+    """Subpopulations over the same columns. Hyperparameters of one name are shared.
 
-    Hyperparameters of one name are shared between them.
+    Attributes
+    ----------
+    names, parts
+        The name and the model of each. All but the last have the share fraction_NAME, and the last
+        has what they leave.
     """
+
+    kind: ClassVar[str] = "mixture"
 
     names: tuple[str, ...]
     parts: tuple[Model, ...]
@@ -215,13 +216,9 @@ class Mixture(Component):
         return tuple(sorted({n for each in self._components for n in each.given} - {*self.columns}))
 
     @property
-    def constraint(self) -> str:  # type: ignore[override]
+    def constraint(self) -> str:
         own = dict.fromkeys(component.constraint for component in self._components)
         return "; ".join(["fractions that add up to at most 1", *own])
-
-    @property
-    def wants_whole_arrays(self) -> bool:
-        return any(component.wants_whole_arrays for component in self._components)
 
     @property
     def leaves(self) -> tuple[Component, ...]:
@@ -234,8 +231,8 @@ class Mixture(Component):
         }
         return shares | {name: p for part in self.parts for name, p in part.parameters.items()}
 
-    def shares(self, point: Values) -> list[Any]:
-        """Each part's share of the mergers."""
+    def shares(self, point: Values) -> list[Number]:
+        """Give each part's share of the mergers, at a point."""
         shares = [point[f"fraction_{name}"] for name in self.names[:-1]]
         return [*shares, 1 - sum(shares)]
 
@@ -243,48 +240,40 @@ class Mixture(Component):
         lows, highs = zip(*(p.component_of(column).span(column) for p in self.parts), strict=True)
         return min(lows), max(highs)
 
-    def allows(self, point: Values) -> Any:
+    def allows(self, point: Values) -> Number:
         allowed = self.shares(point)[-1] >= 0
-        for part in self.parts:
-            allowed = allowed & part.allows(point)
+        for component in self._components:
+            allowed = allowed & component.allows(point)
         return allowed
 
-    def features(self, samples: Samples) -> dict[str, Any]:
-        zeros = np.zeros(len(samples[self.columns[0]]))
-        return {"parts": [(p.ln_base(samples) + zeros, p.features(samples)) for p in self.parts]}
-
-    def constants(self, point: Values) -> Values:
-        return {"shares": self.shares(point), "parts": [p.constants(point) for p in self.parts]}
-
-    def terms(self, features: Values, constants: Values) -> tuple[float, Any]:
-        parts = zip(
-            self.parts, constants["shares"], features["parts"], constants["parts"], strict=True
-        )
-        return 0.0, sum(
-            share * part.evaluate(own[0], own[1], fixed) for part, share, own, fixed in parts
+    def log_prob(self, point: Values, columns: Values) -> jax.Array:
+        parts = zip(self.shares(point), self.parts, strict=True)
+        return shapes.safe_log(
+            sum(share * jnp.exp(p.log_prob(point, columns)) for share, p in parts)
         )
 
-    def draw(self, rng: np.random.Generator, point: Values, size: int) -> dict[str, np.ndarray]:
-        return self.draw_given(rng, point, size, {})
-
-    def draw_given(
-        self, rng: np.random.Generator, point: Values, size: int, sources: Samples
+    def sample(
+        self, rng: np.random.Generator, point: Values, size: int, given: Samples
     ) -> dict[str, np.ndarray]:
         labels = np.searchsorted(np.cumsum(self.shares(point)[:-1]), rng.random(size), "right")
 
         def draw(label: int, count: int, own: Samples) -> Samples:
-            return self.parts[label].draw(rng, point, count, own)
+            return self.parts[label].sample(rng, point, count, own)
 
-        return _drawn_by_label(self.columns, labels, sources, draw)
+        return _drawn_by_label(self.columns, labels, given, draw)
 
 
 def _drawn_by_label(
-    columns: tuple[str, ...], labels: np.ndarray, sources: Samples, draw: Any
+    columns: tuple[str, ...],
+    labels: np.ndarray,
+    given: Samples,
+    draw: Callable[[int, int, Samples], Samples],
 ) -> dict[str, np.ndarray]:
+    """Draw the sources of each label together, with `draw(label, count, their given columns)`."""
     drawn = {name: np.empty(labels.size) for name in columns}
     for label in np.unique(labels):
         rows = labels == label
-        own = draw(label, int(rows.sum()), {name: x[rows] for name, x in sources.items()})
+        own = draw(label, int(rows.sum()), {name: x[rows] for name, x in given.items()})
         for name in columns:
             drawn[name][rows] = own[name]
     return drawn

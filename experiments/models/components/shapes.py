@@ -1,8 +1,6 @@
-"""One-dimensional shapes that several components use."""
+"""One-dimensional distributions and integrals that several components use."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -10,94 +8,59 @@ import numpy as np
 from jax.scipy.special import ndtr
 from scipy import special
 
-# (2^x - 1) / x on [-1/2, 1/2], highest power first.
-_RISE = np.polynomial.Chebyshev.interpolate(lambda x: special.exprel(x * np.log(2)), 4, [-0.5, 0.5])
-_RISE_COEFFICIENTS = (_RISE.convert(kind=np.polynomial.Polynomial).coef[::-1] * np.log(2)).tolist()
-# Added to a whole number, this leaves its float32 exponent in the lowest bits.
-_TO_EXPONENT = 2.0**23 + 127
+from experiments.models.components.base import Number
 
 
-def exp(x: jax.Array) -> jax.Array:
-    """`jnp.exp`, in fewer operations for float32 on a CPU, where it dominates the likelihood."""
-    if not _has_short_exp(x):
-        return jnp.exp(x)
-    scale, rise = _split_exp(x)
-    return (rise + 1) * scale
+def safe_log(x: Number) -> jax.Array:
+    """Compute ln x. It is -inf from zero down, where its gradient is zero and not NaN."""
+    return jnp.where(x > 0, jnp.log(jnp.where(x > 0, x, 1)), -jnp.inf)
 
 
-def expm1(x: jax.Array) -> jax.Array:
-    """The same for `jnp.expm1`."""
-    if not _has_short_exp(x):
-        return jnp.expm1(x)
-    scale, rise = _split_exp(x)
-    return rise * scale + (scale - 1)
+def gauss_legendre(
+    integrand: Callable[[jax.Array], jax.Array], low: Number, high: Number, order: int
+) -> jax.Array:
+    """Integrate a function by Gauss-Legendre quadrature.
 
-
-def _has_short_exp(x: jax.Array) -> bool:
-    return x.dtype == np.float32 and jax.default_backend() == "cpu"
-
-
-def _split_exp(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A power of 2 and a small rise, such that exp(x) = scale (1 + rise)."""
-    power = x * float(np.log2(np.e))
-    # These limits give exactly 0 and infinity, and let NaN through.
-    power = jnp.where(power < -127, -127, power)
-    power = jnp.where(power > 128, 128, power)
-    whole = jnp.rint(power)
-    slope: Any = _RISE_COEFFICIENTS[0]
-    for coefficient in _RISE_COEFFICIENTS[1:]:
-        slope = slope * (power - whole) + coefficient
-    bits = jax.lax.bitcast_convert_type(whole + _TO_EXPONENT, np.int32) << 23
-    return jax.lax.bitcast_convert_type(bits, np.float32), slope * (power - whole)
-
-
-def places(values: np.ndarray, low: float, high: float, nodes: int) -> dict[str, np.ndarray]:
-    """Where values lie among evenly spaced nodes, for `interpolated`."""
-    position = np.clip((values - low) / (high - low), 0, 1) * (nodes - 1)
-    node = np.minimum(position.astype(np.int32), nodes - 2)
-    return {"node": node, "past_node": position - node}
-
-
-@dataclass(frozen=True, eq=False)
-class StackedTable:
-    """A table that differs for each sample: a blend of a `row` of `tables` and the next."""
-
-    tables: Any
-    row: jax.Array
-    past_row: jax.Array
-
-
-def interpolated(table: Any, where: Mapping[str, Any]) -> jax.Array:
-    """A table's values at the samples' `places`."""
-
-    def at(node: jax.Array) -> jax.Array:
-        if not isinstance(table, StackedTable):
-            return table.at[node].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        first, second = (table.tables[row, node] for row in (table.row, table.row + 1))
-        return first + table.past_row * (second - first)
-
-    below, above = at(where["node"]), at(where["node"] + 1)
-    return below + where["past_node"] * (above - below)
-
-
-def gauss_legendre(integrand: Callable[[Any], Any], low: Any, high: Any, order: int) -> jax.Array:
-    """The integral from `low` to `high`, element by element."""
+    Parameters
+    ----------
+    integrand
+        It gets the nodes along a new first axis.
+    low, high
+        The limits. Arrays give one integral for each element.
+    order
+        The number of nodes.
+    """
     nodes, weights = np.polynomial.legendre.leggauss(order)
     half = jnp.asarray(high - low) / 2
     nodes, weights = (array.reshape(-1, *[1] * half.ndim) for array in (nodes, weights))
     return half * jnp.sum(weights * integrand(low + half * (nodes + 1)), axis=0)
 
 
-def power_law_integral(index: Any, low: Any, high: Any) -> jax.Array:
-    """The integral of x^index, accurate through index = -1."""
+def power_law_integral(index: Number, low: Number, high: Number) -> jax.Array:
+    """Integrate x^`index` from `low` to `high`, accurately even at and near an index of -1."""
     # Exactly zero for an empty range, which log(high / low) is not once XLA has rewritten it.
     ln_range = jnp.log1p((high - low) / low)
     x = (index + 1) * ln_range
-    return low ** (index + 1) * ln_range * jnp.where(x == 0, 1, jnp.expm1(x) / x)
+    small = jnp.abs(x) < 1e-6
+    # This is (e^x - 1) / x, with its series where the quotient has no gradient.
+    ratio = jnp.where(small, 1 + x / 2, jnp.expm1(x) / jnp.where(small, 1, x))
+    return low ** (index + 1) * ln_range * ratio
 
 
-def draw_power_law(rng: np.random.Generator, index: float, low: float, high: Any, size: int) -> Any:
-    """Draws of x^index, below one upper limit or one each."""
+def draw_power_law(
+    rng: np.random.Generator, index: float, low: float, high: float | np.ndarray, size: int
+) -> np.ndarray:
+    """Draw from a power law.
+
+    Parameters
+    ----------
+    rng, size
+        The source of random numbers, and the number of draws.
+    index
+        The density is proportional to x^index.
+    low, high
+        Its range. Each draw may have an upper limit of its own.
+    """
     unit = rng.random(size)
     ln_range = np.log(high / low)
     if index == -1:
@@ -105,14 +68,66 @@ def draw_power_law(rng: np.random.Generator, index: float, low: float, high: Any
     return low * np.exp(np.log1p(unit * np.expm1((index + 1) * ln_range)) / (index + 1))
 
 
-def gaussian_integral(mean: Any, width: Any, low: Any, high: Any) -> jax.Array:
-    """The integral of exp(-(x - mean)^2 / (2 width^2)), accurate far into the upper tail."""
+def gaussian_integral(mean: Number, width: Number, low: Number, high: Number) -> jax.Array:
+    """Integrate exp(-(x - `mean`)^2 / (2 `width`^2)) from `low` to `high`.
+
+    It stays accurate if the range is far above the mean.
+    """
     return np.sqrt(2 * np.pi) * width * (ndtr((mean - low) / width) - ndtr((mean - high) / width))
 
 
+def ln_truncated_normal(
+    x: Number, mean: Number, width: Number, low: Number, high: Number
+) -> jax.Array:
+    """Compute ln TN(x; mean, width, low, high), the log density of a truncated normal.
+
+    Parameters
+    ----------
+    x
+        The values.
+    mean, width
+        Those of the normal before it is truncated.
+    low, high
+        The range, outside which the result is -inf.
+    """
+    ln_density = -(((x - mean) / width) ** 2) / 2 - jnp.log(
+        gaussian_integral(mean, width, low, high)
+    )
+    return jnp.where((x >= low) & (x <= high), ln_density, -jnp.inf)
+
+
 def draw_truncated_normal(
-    rng: np.random.Generator, mean: Any, width: Any, low: float, high: float, size: Any
+    rng: np.random.Generator,
+    mean: Number,
+    width: Number,
+    low: float,
+    high: float,
+    size: int | tuple[int, ...],
 ) -> np.ndarray:
-    """Draws of a normal restricted to [low, high]."""
+    """Draw from a truncated normal.
+
+    Parameters
+    ----------
+    rng, size
+        The source of random numbers, and the shape of the draws.
+    mean, width, low, high
+        As for `ln_truncated_normal`.
+    """
     limits = special.ndtr((mean - high) / width), special.ndtr((mean - low) / width)
     return np.clip(mean - width * special.ndtri(rng.uniform(*limits, size)), low, high)
+
+
+def draw_tabulated(
+    rng: np.random.Generator, edges: np.ndarray, densities: np.ndarray, size: int
+) -> np.ndarray:
+    """Draw from a density that is constant within each cell, by inverting its integral.
+
+    Parameters
+    ----------
+    rng, size
+        The source of random numbers, and the number of draws.
+    edges, densities
+        The edges of the cells, and the density in each, up to a constant.
+    """
+    cumulative = np.append(0, np.cumsum(densities * np.diff(edges)))
+    return np.interp(rng.random(size), cumulative / cumulative[-1], edges)

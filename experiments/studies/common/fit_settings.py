@@ -7,7 +7,7 @@ from typing import Any
 
 from experiments.config import Config
 from experiments.errors import InputError, import_optional, name_settings
-from experiments.population import FitSettings, Model
+from experiments.population import FitSettings
 from experiments.population.cuts import CUTS, VarianceCut
 from experiments.sampling import SAMPLERS, AdaptiveSampler, DynestySampler
 from experiments.sampling.importance.refine import Refiner
@@ -18,7 +18,6 @@ name_settings(VarianceCut, "cut")
 name_settings(AdaptiveSampler, "sampler")
 name_settings(DynestySampler, "sampler")
 name_settings(Refiner, max_calls="sampler.max_calls")
-name_settings(Model, components="model.components")
 
 _NEEDED_LIBRARIES = {
     "bilby": ("bilby", "dynesty"),

@@ -9,7 +9,7 @@ from scipy import integrate, special, stats
 
 from experiments.errors import InputError
 from experiments.models.components import COMPONENTS
-from experiments.models.components.shapes import exp, expm1
+from experiments.models.kernels.exponential import exp, expm1
 from experiments.models.marginals import spacetime_volume
 from experiments.population import Model, PowerLawPeak, PowerLawRedshift, Priors
 from tests.support import GWTC4, MODEL, TRUTH, component_point, prior_point
@@ -144,7 +144,7 @@ def test_the_quick_exponential():
 
 
 def test_spin_magnitudes_have_the_stated_mean_and_variance():
-    drawn = COMPONENTS["beta_spins"]().draw(np.random.default_rng(0), TRUTH, 200_000)
+    drawn = COMPONENTS["beta_spins"]().sample(np.random.default_rng(0), TRUTH, 200_000, {})
     summary = stats.describe(drawn["a_2"])
     assert (summary.mean, summary.variance) == pytest.approx((0.3, 0.04), rel=0.01)
 
