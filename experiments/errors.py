@@ -38,13 +38,15 @@ def name_settings(owner: type, group: str | None = None, /, **keys: str) -> None
         _KEYS[owner, name] = key
 
 
-def setting(owner: type, name: str) -> str:
+def setting(owner: type, name: str, entry: str = "") -> str:
     """Name a setting for a message.
 
     Parameters
     ----------
     owner, name
         The class that holds the setting, and the name of its field.
+    entry
+        What stands for `{}` in a key such as `data.prior_of.{}`.
 
     Returns
     -------
@@ -53,7 +55,7 @@ def setting(owner: type, name: str) -> str:
     """
     for base in owner.__mro__:
         if (base, name) in _KEYS:
-            return _KEYS[base, name]
+            return _KEYS[base, name].format(entry)
         if base in _GROUPS:
             return _in_group(_GROUPS[base], name)
     return f"{owner.__name__}.{name}"

@@ -1,4 +1,4 @@
-"""Where Monte Carlo error starts to matter. Fits and reports judge by the same limits."""
+"""Limits and defaults that several packages share, and that the config needs without those."""
 
 #: The limit on the variance of ln L that the LVK's population analyses use.
 DEFAULT_MAX_VARIANCE = 1.0
@@ -14,3 +14,7 @@ NOTABLE_SHARE_AT_CUT = 0.1
 #: Each expected event beyond the injections' range shifts ln L by about 1. This many do so by as
 #: much as moving one standard deviation from the peak.
 MOST_UNCOVERED = 0.5
+#: A gap between injections of over this many days is a break between observing runs.
+BREAK_DAYS = 7.0
+#: The cosmology wherever none is named.
+DEFAULT_COSMOLOGY = "Planck15"

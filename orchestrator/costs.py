@@ -1,6 +1,5 @@
 """What a task is expected to cost, for a dry run."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +25,3 @@ class Cost:
     accelerated: float = 0.0
     scalars: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, float] = field(default_factory=dict)
-
-
-#: From a task's config and its inputs' costs.
-Estimator = Callable[..., Cost]

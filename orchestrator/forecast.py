@@ -1,14 +1,14 @@
 """A dry run: what a study would reuse and what it would compute, without Ray."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import NoReturn
 
-from orchestrator.costs import Cost, Estimator
+from orchestrator.costs import Cost
 from orchestrator.generations import StoredKeys
 from orchestrator.paths import Step, with_inputs
-from orchestrator.tasks import Done, Task
+from orchestrator.tasks import Done, Scalars, Task
 from storage import Commit, Store
 
 
@@ -16,27 +16,21 @@ class UnforeseenError(Exception):
     """A study branches on a result that has no estimate."""
 
 
-class _Guessed(dict[str, Any]):
-    def __init__(self, task: str, scalars: dict[str, Any]) -> None:
+class _Guessed(Scalars):
+    def __init__(self, task: str, scalars: Scalars) -> None:
         super().__init__(scalars)
         self._task = task
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> NoReturn:
         raise UnforeseenError(self._task)
 
 
 class Forecast:
     """Stands in for a `Runner`, and answers with the store's results or with estimates."""
 
-    def __init__(
-        self,
-        store: Store | None,
-        keys: StoredKeys,
-        estimator_of: Callable[[Task], Estimator | None],
-    ) -> None:
+    def __init__(self, store: Store | None, keys: StoredKeys) -> None:
         self._store = store
         self._key = keys
-        self._estimator_of = estimator_of
         self._estimates: dict[str, Cost] = {}
         self._answers: dict[str, Done] = {}
         self._asked: list[Task] = []
@@ -62,7 +56,7 @@ class Forecast:
                 continue
             await self.run_all(task.inputs)
             estimate = self._estimate(task)
-            self.due[task.key] = task, estimate if self._estimator_of(task) else None
+            self.due[task.key] = task, estimate if task.type.estimate else None
             self._answers[task.key] = Done(task.key, _Guessed(task.type.name, estimate.scalars))
         return [self._answers[task.key] for task in tasks]
 
@@ -85,7 +79,7 @@ class Forecast:
     def _estimate(self, task: Task) -> Cost:
         if task.key not in self._estimates:
             estimate = Cost()
-            if estimator := self._estimator_of(task):
+            if estimator := task.type.estimate:
                 positional, named = task.input_names.arrange(map(self._estimate, task.inputs))
                 estimate = estimator(task.config, *positional, **named)
             if answer := self._answers.get(task.key):

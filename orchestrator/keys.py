@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import Field, dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Any
 
 from orchestrator.hashes import file_hash
 from orchestrator.hdf5_links import linked_files
+from orchestrator.own_modules import PROJECT
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,41 @@ class LinkingFile(InputFile):
     linked_sha256: tuple[str, ...]
 
 
-def canonical(value: Any) -> Any:
-    """A config as JSON data, without the dataclass fields that are marked `compare=False`."""
+def _type_in_key(cls: type) -> str:
+    """Name a class of settings in a key.
+
+    gwsweep's own classes can be renamed, so they count by their fields and by any class attribute
+    `kind`, which tells apart those that can stand in one place. A user's class counts by its name.
+    """
+    if cls.__module__.partition(".")[0] not in PROJECT:
+        return cls.__name__
+    if any(each.name == "kind" for each in fields(cls)):
+        return ""
+    return vars(cls).get("kind", "")
+
+
+def _is_neutral(setting: Field, value: object) -> bool:
+    return "neutral" in setting.metadata and value == setting.metadata["neutral"]
+
+
+def canonical(value: object) -> object:
+    """Turn a config into the JSON data that its key hashes.
+
+    A dataclass field is left out if it is marked `compare=False`, or while it has the value that
+    `metadata={"neutral": VALUE}` gives. A setting that is added in the second way keeps all keys.
+
+    Raises
+    ------
+    TypeError
+        For a value that cannot be hashed faithfully, such as an array.
+    """
     if is_dataclass(value) and not isinstance(value, type):
-        active = {f.name: canonical(getattr(value, f.name)) for f in fields(value) if f.compare}
-        return {"type": type(value).__name__, "fields": active}
+        active = {
+            each.name: canonical(getattr(value, each.name))
+            for each in fields(value)
+            if each.compare and not _is_neutral(each, getattr(value, each.name))
+        }
+        return {"type": _type_in_key(type(value)), "fields": active}
     if isinstance(value, Mapping):
         return {str(name): canonical(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -59,12 +89,12 @@ def canonical(value: Any) -> Any:
     raise TypeError(f"a task config cannot hold a {type(value).__name__}: {value!r}")
 
 
-def content_key(*parts: Any) -> str:
+def content_key(*parts: object) -> str:
     """The hash of configs and other keys."""
     return hashlib.sha256(json.dumps(canonical(parts), sort_keys=True).encode()).hexdigest()[:32]
 
 
-def input_files(value: Any) -> Iterator[InputFile]:
+def input_files(value: object) -> Iterator[InputFile]:
     """The outside files that a config names."""
     if isinstance(value, InputFile):
         yield value

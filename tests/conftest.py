@@ -2,6 +2,7 @@ import atexit
 import os
 import shutil
 import tempfile
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -15,6 +16,9 @@ from tests.support import INJECTED, MODEL, ROOT, SHARED, TRUTH
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+# Messages then name settings by their config keys, whichever tests are run.
+for study in ("catalog_variance", "threshold"):
+    import_module(f"experiments.studies.{study}.study")
 # Actors and commands must find the tests' own tasks, whatever the working directory.
 os.environ["PYTHONPATH"] = str(ROOT)
 # Commands would each compile the same kernels. pytest's workers inherit the first process's folder.

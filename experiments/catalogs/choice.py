@@ -11,7 +11,7 @@ import numpy as np
 from experiments.catalogs.event_table import EventTable
 from experiments.catalogs.names import identity, time_in
 from experiments.catalogs.selection import InjectionScope, Rule
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 
 _EXCLUDED = "excluded"
 #: The reason for an event that the injections of a release do not cover.
@@ -183,7 +183,7 @@ class EventChoice:
             source = table.path if table and table.find(event.row or event.name) else "its file"
             raise InputError(
                 f"{source} gives {event.name} a FAR of exactly {event.far:g}, which is rounded and "
-                "could lie on either side of data.max_far; list it in data.include or data.exclude"
+                f"could lie on either side of {setting(Rule, 'max_far')}; list it in {_lists()}"
             )
         if self.rule.passes(
             np.array(event.far if statistic == "far" else nan), np.array(event.snr)
@@ -203,12 +203,12 @@ class EventChoice:
             for name in given:
                 if identity(name) not in known:
                     raise InputError(
-                        f"data.{key} names {name}, which is not among the events; "
+                        f"{setting(EventChoice, key)} names {name}, which is not among the events; "
                         f"{suggestion(name, names)}"
                     )
         for event in events:
             if event.is_among(self.include) and event.is_among(self.exclude):
-                raise InputError(f"{event.name} is in both data.include and data.exclude")
+                raise InputError(f"{event.name} is in both {_lists('and')}")
 
     def _check_scope(self, events: list[Candidate]) -> None:
         outside = [e for e in events if not e.reason and self.scope.excludes(e.time)]
@@ -227,7 +227,8 @@ class EventChoice:
         expected = [*self.listed, *self.include]
         if table and not self.listed and (self.rule or unnamed):
             expected += table.events
-        missing, left_out = [], {}
+        missing = []
+        left_out = {}
         for name in {identity(name): name for name in expected}.values():
             if identity(name) in present:
                 continue
@@ -243,8 +244,8 @@ class EventChoice:
                 left_out[name] = "in the event table, but not in the file of events"
         if missing:
             raise InputError(
-                f"{len(missing)} selected events are not in data.events. Add their files or, if "
-                f"they are no part of the population, {_excluding(sorted(missing))}"
+                f"{len(missing)} selected events are not in the files of events. Add their "
+                f"files or, if they are no part of the population, {_excluding(sorted(missing))}"
             )
         return left_out
 
@@ -267,9 +268,9 @@ class EventChoice:
         ]
         if unjudged:
             raise InputError(
-                f"data.min_snr={self.early_min_snr:g} cuts the injections of O1 and O2, so their "
-                f"events must be cut alike. Give {', '.join(unjudged[:_MOST_NAMED])} a time and "
-                "an SNR in data.event_table, or list them in data.include or data.exclude"
+                f"{setting(Rule, 'min_snr')}={self.early_min_snr:g} cuts the injections of O1 and "
+                f"O2, so their events must be cut alike. Give {', '.join(unjudged[:_MOST_NAMED])} "
+                f"a time and an SNR in {setting(EventTable, 'path')}, or list them in {_lists()}"
             )
 
     def _check_judged(self, events: list[Candidate], table: EventTable | None) -> None:
@@ -279,8 +280,9 @@ class EventChoice:
         cuts = bool(self.rule) and has_values
         if self.include and not (self.listed or cuts or (self.rule and unread)):
             raise InputError(
-                "data.include keeps events that a selection would drop, but nothing selects "
-                "these events; remove it. To use only some events, list them in data.listed"
+                f"{setting(EventChoice, 'include')} keeps events that a selection would drop, but "
+                "nothing selects these events; remove it. To use only some events, list them in "
+                f"{setting(EventChoice, 'listed')}"
             )
         unjudged = [
             event.name
@@ -298,12 +300,16 @@ class EventChoice:
             raise InputError(
                 f"the injections are cut on their {statistic}, but these events have none in "
                 f"{places}: {', '.join(unjudged[:_MOST_NAMED])}. Give each one value, or list "
-                "them in data.include or data.exclude"
+                f"them in {_lists()}"
             )
 
 
+def _lists(conjunction: str = "or") -> str:
+    return f"{setting(EventChoice, 'include')} {conjunction} {setting(EventChoice, 'exclude')}"
+
+
 def _excluding(names: Sequence[str]) -> str:
-    return f"'data.exclude=[{','.join(names[:_MOST_NAMED])}]'"
+    return f"'{setting(EventChoice, 'exclude')}=[{','.join(names[:_MOST_NAMED])}]'"
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
@@ -314,5 +320,6 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     if near:
         return f"did you mean {' or '.join(near[:3])}?"
     if all(each.isdecimal() for each in known):
-        return "they have no names, unless data.event_table has the columns row and name"
+        table = setting(EventTable, "path")
+        return f"they have no names, unless {table} has the columns row and name"
     return f"they have names such as {known[0]}"

@@ -34,8 +34,8 @@ class Cosmology:
         self.name = name
         reference = astropy_cosmology(name)
 
-        def exact(ln_stretch: np.ndarray) -> np.ndarray:
-            redshift = np.expm1(ln_stretch)
+        def exact(ln_1_plus_z: np.ndarray) -> np.ndarray:
+            redshift = np.expm1(ln_1_plus_z)
             return reference.comoving_distance(redshift).to_value("Mpc") / redshift
 
         self._ratio = np.polynomial.Chebyshev.interpolate(exact, _DEGREE, [0, np.log1p(Z_TOP)])
@@ -45,9 +45,9 @@ class Cosmology:
 
     def _comoving(self, redshift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The comoving distance and its derivative, in Mpc."""
-        ln_stretch = np.log1p(redshift)
-        ratio = self._ratio(ln_stretch)
-        return redshift * ratio, ratio + redshift * self._ratio_slope(ln_stretch) / (1 + redshift)
+        ln_1_plus_z = np.log1p(redshift)
+        ratio = self._ratio(ln_1_plus_z)
+        return redshift * ratio, ratio + redshift * self._ratio_slope(ln_1_plus_z) / (1 + redshift)
 
     def volume_element(self, redshift: np.ndarray) -> np.ndarray:
         """dVc/dz over the whole sky, in Gpc^3."""

@@ -10,6 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from experiments.catalogs.source_parameters import BUILT_IN
 from experiments.catalogs.text import TextTable, number_of
 from experiments.errors import InputError
 
@@ -21,7 +22,7 @@ STATISTIC_NAMES = {
     "far": ("far", "far_per_yr"),
 }
 #: Every table of sources has one of these.
-MASS_NAMES = ("mass_1", "mass_1_source", "mass1_source", "m1_source")
+MASS_NAMES = BUILT_IN["mass_1"].spellings
 
 
 class _Fields:

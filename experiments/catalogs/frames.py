@@ -103,7 +103,7 @@ def detector_frame(table: xr.Dataset) -> xr.Dataset:
     if (own := table.attrs.get("cosmology")) is None:
         raise InputError(
             "the detector frame of a plain table is unknown until the cosmology of its redshifts "
-            "is stated, as its table_cosmology"
+            "is stated, as its attribute cosmology"
         )
     moved = _converted(
         table, _SOURCE_FRAME, _DETECTOR_FRAME, lambda *columns: _to_detector_frame(own, *columns)

@@ -96,9 +96,12 @@ def _records(columns: Collection[str]) -> tuple[str, ...]:
     return tuple(key for key, names in RECORD_NAMES.items() if not set(names).isdisjoint(columns))
 
 
-def holds_injections(sheet: FileTable) -> bool:
+def holds_injections(file_table: FileTable) -> bool:
     """Whether a table is one of injections, and so not of events."""
-    return bool(sheet.first(["total_generated"])) or {"total", "time"} <= sheet.columns.keys()
+    return (
+        bool(file_table.first(["total_generated"]))
+        or {"total", "time"} <= file_table.columns.keys()
+    )
 
 
 def event_column(columns: Collection[str]) -> str | None:

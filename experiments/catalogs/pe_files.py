@@ -13,12 +13,10 @@ import numpy as np
 from experiments.catalogs.cosmology import cosmology_named
 from experiments.catalogs.file_tables import TIME_NAMES, FileTable, member, text_of
 from experiments.catalogs.files import open_text
+from experiments.catalogs.options import EventOptions
 from experiments.catalogs.pe_priors import LVK_COSMOLOGY, PePrior, StoredPrior, cosmology_in
 from experiments.catalogs.plain import WEIGHT_NAMES, weight_column
-from experiments.errors import InputError
-
-#: The analyses that the LVK's population papers use, in order of preference.
-LABELS = ("C00:NRSur7dq4", "C00:Mixed", "C01:Mixed", "PrecessingSpinIMRHM", "Overall_posterior")
+from experiments.errors import InputError, setting
 
 _GWTC2_LABELS = ("PublicationSamples", "PrecessingSpinIMRHM")
 _EUCLIDEAN = StoredPrior("euclidean", chirp_mass=False)
@@ -33,12 +31,12 @@ class Analysis:
     """The samples under one label, and what the file says of their prior."""
 
     label: str
-    sheet: FileTable
+    file_table: FileTable
     prior: StoredPrior
 
     def __post_init__(self) -> None:
         others = "chirp_mass", "mass_ratio", *_DISTANCE_NAMES, *WEIGHT_NAMES, *TIME_NAMES
-        self.sheet.preload([*filter(_READ.fullmatch, self.sheet.columns), *others])
+        self.file_table.preload([*filter(_READ.fullmatch, self.file_table.columns), *others])
 
     @property
     def has_fixed_spins(self) -> bool:
@@ -46,9 +44,9 @@ class Analysis:
         if re.search(r"is (DeltaFunction|[\d.-]+(,|$))", self.prior.spins or ""):
             return True
         for n in (1, 2):
-            magnitude = self.sheet.numbers_or_nan(f"a_{n}", f"spin{n}")
-            cosine = self.sheet.numbers_or_nan(f"cos_tilt_{n}", f"costilt{n}")
-            sine = np.sin(self.sheet.numbers_or_nan(f"tilt_{n}"))
+            magnitude = self.file_table.numbers_or_nan(f"a_{n}", f"spin{n}")
+            cosine = self.file_table.numbers_or_nan(f"cos_tilt_{n}", f"costilt{n}")
+            sine = np.sin(self.file_table.numbers_or_nan(f"tilt_{n}"))
             if not magnitude.any() or (np.abs(cosine) == 1).all() or (np.abs(sine) < 1e-6).all():
                 return True
         return False
@@ -58,29 +56,32 @@ class Analysis:
 
         Without `spins`, the prior is that of the masses and the redshift alone.
         """
-        sheet, cosmology = self.sheet, cosmology_named(cosmology_name)
-        distance = sheet.numbers(*_DISTANCE_NAMES)
-        if sheet.first(["mass_2", "m2_detector_frame_msun"]) or not sheet.first(["chirp_mass"]):
+        file_table = self.file_table
+        cosmology = cosmology_named(cosmology_name)
+        distance = file_table.numbers(*_DISTANCE_NAMES)
+        if file_table.first(["mass_2", "m2_detector_frame_msun"]) or not file_table.first(
+            ["chirp_mass"]
+        ):
             mass_1, mass_2 = (
-                sheet.numbers(f"mass_{n}", f"m{n}_detector_frame_msun") for n in (1, 2)
+                file_table.numbers(f"mass_{n}", f"m{n}_detector_frame_msun") for n in (1, 2)
             )
             ratio = mass_2 / mass_1
         else:
-            ratio = sheet.numbers("mass_ratio")
-            mass_1 = sheet.numbers("chirp_mass") * (1 + ratio) ** 0.2 / ratio**0.6
+            ratio = file_table.numbers("mass_ratio")
+            mass_1 = file_table.numbers("chirp_mass") * (1 + ratio) ** 0.2 / ratio**0.6
         redshift = cosmology.redshift(distance)
         columns = {"mass_1": mass_1 / (1 + redshift), "mass_ratio": ratio, "redshift": redshift}
         columns["prior"] = prior.density(cosmology, *columns.values())
-        columns |= weight_column(sheet)
+        columns |= weight_column(file_table)
         if not spins:
             # The integral over two cosines, which keeps ln Z comparable with a model of spins.
             return columns | {"prior": 4 * columns["prior"]}
         for n in (1, 2):
-            columns[f"a_{n}"] = sheet.numbers(f"a_{n}", f"spin{n}")
-            if sheet.first(cosines := (f"cos_tilt_{n}", f"costilt{n}")):
-                columns[f"cos_tilt_{n}"] = sheet.numbers(*cosines)
+            columns[f"a_{n}"] = file_table.numbers(f"a_{n}", f"spin{n}")
+            if file_table.first(cosines := (f"cos_tilt_{n}", f"costilt{n}")):
+                columns[f"cos_tilt_{n}"] = file_table.numbers(*cosines)
             else:
-                columns[f"cos_tilt_{n}"] = np.cos(sheet.numbers(f"tilt_{n}"))
+                columns[f"cos_tilt_{n}"] = np.cos(file_table.numbers(f"tilt_{n}"))
         return columns
 
 
@@ -137,10 +138,10 @@ def analysis_in_hdf5(file: h5py.File, name: str, labels: Sequence[str], strict: 
         )
     if isinstance(table := member(group, key), h5py.Group) and "parameter_names" in table:
         names = map(text_of, table["parameter_names"][()])
-        sheet = FileTable.of_arrays(dict(zip(names, table["samples"][()].T, strict=False)))
+        file_table = FileTable.of_arrays(dict(zip(names, table["samples"][()].T, strict=False)))
     else:
-        sheet = FileTable.of_hdf5(table)
-    analysis = Analysis(label, sheet, StoredPrior())
+        file_table = FileTable.of_hdf5(table)
+    analysis = Analysis(label, file_table, StoredPrior())
     return replace(analysis, prior=_release_prior(file, name.lower(), analysis, list(tables)))
 
 
@@ -163,7 +164,7 @@ def _parsed(text: str) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _bilby(sheet: FileTable, priors: Mapping[str, Any], resampled: bool) -> Analysis:
+def _bilby(file_table: FileTable, priors: Mapping[str, Any], resampled: bool) -> Analysis:
     def described(prior: Any) -> str:
         if not isinstance(prior, dict):
             return str(prior)
@@ -171,14 +172,18 @@ def _bilby(sheet: FileTable, priors: Mapping[str, Any], resampled: bool) -> Anal
         return f"{prior.get('__name__')}({arguments})"
 
     if resampled:
-        sheet = replace(sheet, columns={k: v for k, v in sheet.columns.items() if k != "weights"})
-    return Analysis("bilby", sheet, _stored({k: described(v) for k, v in priors.items()}, sheet))
+        file_table = replace(
+            file_table, columns={k: v for k, v in file_table.columns.items() if k != "weights"}
+        )
+    return Analysis(
+        "bilby", file_table, _stored({k: described(v) for k, v in priors.items()}, file_table)
+    )
 
 
-def _stored(texts: dict[str, str], sheet: FileTable) -> StoredPrior:
+def _stored(texts: dict[str, str], file_table: FileTable) -> StoredPrior:
     # A run that marginalises over the distance stores it as fixed, and draws it afterwards.
     if re.match(r"[\w.]*DeltaFunction|[\d.]+$", texts.get("luminosity_distance", "")):
-        distances = sheet.numbers_or_nan(*_DISTANCE_NAMES)
+        distances = file_table.numbers_or_nan(*_DISTANCE_NAMES)
         if np.unique(distances).size > 1:
             del texts["luminosity_distance"]
     return StoredPrior.of(texts)
@@ -195,7 +200,8 @@ def _chosen(present: list[str], labels: Sequence[str], strict: bool) -> str:
         return present[0]
     raise InputError(
         f"it has none of the analyses {', '.join(labels)}, but {', '.join(present)}; choose with "
-        "data.labels, or data.label_of for this event"
+        f"{setting(EventOptions, 'labels')}, or {setting(EventOptions, 'label', 'EVENT')} for this "
+        "event"
     )
 
 
@@ -212,7 +218,9 @@ def _release_prior(
         return StoredPrior(gaps=(f"{gap}, and its name has neither _cosmo nor nocosmo",))
     if isinstance(stored := file.get(f"{label}/priors/analytic"), h5py.Group) and len(stored):
         priors = FileTable.of_hdf5(stored)
-        return _stored({key: "".join(priors.words(key)) for key in priors.columns}, analysis.sheet)
+        return _stored(
+            {key: "".join(priors.words(key)) for key in priors.columns}, analysis.file_table
+        )
     if label.startswith("C00:"):
         return _comoving(file, label)
     if set(present).isdisjoint(_GWTC2_LABELS):

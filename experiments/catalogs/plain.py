@@ -5,20 +5,22 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from experiments.catalogs.file_tables import MASS_NAMES, FileTable
-from experiments.catalogs.variables import EFFECTIVE_SPINS, SPINS
+from experiments.catalogs.source_parameters import (
+    BUILT_IN,
+    EFFECTIVE_SPINS,
+    INTRINSIC_COLUMNS,
+    PRIOR,
+    SPINS,
+    WEIGHT,
+    Column,
+    source_parameters,
+)
 from experiments.errors import InputError
 
-PRIOR_NAMES = ("prior", "p_draw", "pdraw", "ln_prior")
+PRIOR_NAMES = (*PRIOR.spellings, "ln_prior")
 
-_SPELLINGS = {
-    "mass_1": MASS_NAMES[1:],
-    "mass_ratio": ("q",),
-    "redshift": ("z",),
-    **{f"a_{n}": (f"a{n}", f"spin{n}_magnitude") for n in (1, 2)},
-    **{f"cos_tilt_{n}": (f"cos_tilt{n}", f"costilt{n}", f"cos_theta_{n}") for n in (1, 2)},
-}
 _LN_WEIGHT_NAMES = ("ln_weight", "ln_weights", "log_weight", "log_weights")
-WEIGHT_NAMES = ("weight", "weights", "mixture_weight", *_LN_WEIGHT_NAMES)
+WEIGHT_NAMES = (*WEIGHT.spellings, *_LN_WEIGHT_NAMES)
 
 #: Masses that can show which frame mass_1 is in, as multiples of it at a mass ratio.
 _MASSES: dict[tuple[str, ...], Callable[[np.ndarray], np.ndarray]] = {
@@ -34,48 +36,75 @@ _FRAME_NAMES = {
     for stem in stems
     for ending in ("_source", *_DETECTOR_ENDINGS)
 }
-#: Every column that `plain_columns` can read, but for a model's own.
-PLAIN_NAMES = (
-    *(name for own, others in _SPELLINGS.items() for name in (own, *others)),
-    *EFFECTIVE_SPINS,
+_PLAIN_NAMES = (
+    *(spelling for name in INTRINSIC_COLUMNS for spelling in BUILT_IN[name].spellings),
     *PRIOR_NAMES,
     *WEIGHT_NAMES,
     *_FRAME_NAMES,
 )
 
 
+def plain_names(columns: Sequence[Column]) -> list[str]:
+    """List every name that `plain_columns` may read for these source parameters."""
+    declared = source_parameters(columns).values()
+    return [*_PLAIN_NAMES, *(spelling for each in declared for spelling in each.spellings)]
+
+
+def require_built_in(columns: Sequence[Column], file_kind: str) -> None:
+    """Refuse a user's own source parameter for a kind of file whose prior cannot cover it.
+
+    Parameters
+    ----------
+    columns
+        The source parameters that are wanted.
+    file_kind
+        What the file is, for the message.
+    """
+    if others := [name for name in source_parameters(columns) if name not in INTRINSIC_COLUMNS]:
+        raise InputError(
+            f"it is {file_kind}, whose prior on {others[0]} is unknown. Give a plain table that "
+            f"has this column, with a prior that is a density in {others[0]} too"
+        )
+
+
 def plain_columns(
-    sheet: FileTable, columns: Sequence[str], dims: Sequence[str]
+    file_table: FileTable, columns: Sequence[Column], dims: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """What is needed for the `columns`, with `prior` and any `weight`.
 
     The prior covers every spin column of the table, so those are read even if no model uses them.
     """
-    sheet.preload([*columns, *PLAIN_NAMES])
-    names = {name: (name, *_SPELLINGS.get(name, ())) for name in (*columns, *SPINS)}
-    spins = [name for name in SPINS if sheet.first(names[name])]
+    file_table.preload(plain_names(columns))
+    names = {name: each.spellings for name, each in source_parameters([*SPINS, *columns]).items()}
+    spins = [name for name in SPINS if file_table.first(names[name])]
     derived = EFFECTIVE_SPINS if len(spins) == len(SPINS) else ()
-    wanted = dict.fromkeys([*(name for name in columns if name not in derived), *spins])
-    missing = [name for name in wanted if not sheet.first(names[name])]
-    if missing := missing + ["prior"] * (not sheet.first(PRIOR_NAMES)):
-        advice = ". The prior must be a density in mass_ratio too" * ("mass_ratio" in missing)
-        found = ", ".join(list(sheet.columns)[:40]) or "nothing"
-        raise InputError(f"missing column {', '.join(missing)} (found: {found}){advice}")
-    source = sheet.first(_SPELLINGS["mass_1"])
+    wanted = dict.fromkeys([*(n for n in source_parameters(columns) if n not in derived), *spins])
+    missing = [name for name in wanted if not file_table.first(names[name])]
+    if not file_table.first(PRIOR_NAMES):
+        missing.append("prior")
+    if missing:
+        found = ", ".join(list(file_table.columns)[:40]) or "nothing"
+        problem = f"missing column {', '.join(missing)} (found: {found})"
+        if "mass_ratio" in missing:
+            problem += ". The prior must be a density in mass_ratio too"
+        raise InputError(problem)
+    source = file_table.first(BUILT_IN["mass_1"].aliases)
     if source and not np.array_equal(
-        sheet.numbers(source), sheet.numbers(*MASS_NAMES), equal_nan=True
+        file_table.numbers(source), file_table.numbers(*MASS_NAMES), equal_nan=True
     ):
         raise _detector_frame(f"mass_1 differs from {source}")
-    prior = sheet.numbers(*PRIOR_NAMES)
-    arrays = {"prior": np.exp(prior) if sheet.first(PRIOR_NAMES) == "ln_prior" else prior}
-    arrays |= {name: sheet.numbers(*names[name]) for name in wanted} | weight_column(sheet)
+    prior = file_table.numbers(*PRIOR_NAMES)
+    arrays = {"prior": np.exp(prior) if file_table.first(PRIOR_NAMES) == "ln_prior" else prior}
+    arrays |= {name: file_table.numbers(*names[name]) for name in wanted} | weight_column(
+        file_table
+    )
     for name, array in arrays.items():
         if array.ndim != len(dims) or array.shape != prior.shape:
             raise InputError(
                 f"column {name} has shape {array.shape}, but all columns must share one shape "
                 f"({', '.join(dims)}); prior has {prior.shape}"
             )
-    _check_frame(sheet, arrays)
+    _check_frame(file_table, arrays)
     return arrays
 
 
@@ -86,14 +115,16 @@ def _detector_frame(evidence: str) -> InputError:
     )
 
 
-def _check_frame(sheet: FileTable, arrays: dict[str, np.ndarray]) -> None:
+def _check_frame(file_table: FileTable, arrays: dict[str, np.ndarray]) -> None:
     """Refuse a mass_1 that the table's other masses show to be in the detector frame."""
-    present = [name for name in _FRAME_NAMES if name in sheet.columns and name not in MASS_NAMES]
+    present = [
+        name for name in _FRAME_NAMES if name in file_table.columns and name not in MASS_NAMES
+    ]
     if not present or not {"mass_1", "mass_ratio", "redshift"} <= arrays.keys():
         return
     redshift = arrays["redshift"]
     for name in present:
-        if (values := sheet.numbers_or_nan(name)).shape != redshift.shape:
+        if (values := file_table.numbers_or_nan(name)).shape != redshift.shape:
             continue
         with np.errstate(all="ignore"):
             ratio = values / (arrays["mass_1"] * _FRAME_NAMES[name](arrays["mass_ratio"]))
@@ -104,12 +135,12 @@ def _check_frame(sheet: FileTable, arrays: dict[str, np.ndarray]) -> None:
             raise _detector_frame(f"mass_1 is the redshifted mass that {name} implies")
 
 
-def weight_column(sheet: FileTable) -> dict[str, np.ndarray]:
+def weight_column(file_table: FileTable) -> dict[str, np.ndarray]:
     """The `weight`, if there is one."""
-    names = [name for name in WEIGHT_NAMES if name in sheet.columns]
+    names = [name for name in WEIGHT_NAMES if name in file_table.columns]
     if len(names) > 1:
         raise InputError(f"columns {' and '.join(names)} both hold weights; keep one")
     if not names:
         return {}
-    values = sheet.numbers(*names)
+    values = file_table.numbers(*names)
     return {"weight": np.exp(values) if names[0] in _LN_WEIGHT_NAMES else values}

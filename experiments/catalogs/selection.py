@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from experiments.errors import InputError
+from experiments.errors import InputError, setting
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Rule:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not 0 < value < np.inf:
-                raise InputError(f"data.{name} must be positive and finite, got {value}")
+                raise InputError(f"{setting(Rule, name)} must be positive and finite, got {value}")
 
     def __bool__(self) -> bool:
         return self != Rule()

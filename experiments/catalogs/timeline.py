@@ -16,7 +16,8 @@ FEWEST_TIMES = 50
 _NEIGHBOURS = 50
 # In median spacings: chance all but never leaves a gap as long as the first, and seldom leaves
 # an event as far beyond the end of a run as the second.
-_BREAK_SPACINGS, _SLACK_SPACINGS = 50.0, 8.0
+_BREAK_SPACINGS = 50.0
+_SLACK_SPACINGS = 8.0
 
 
 @dataclass(frozen=True)

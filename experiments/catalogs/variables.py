@@ -8,24 +8,27 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.source_parameters import column_attrs
+from experiments.catalogs.source_parameters import SPINS, Column, column_attrs, source_parameters
 
-SPINS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
-EFFECTIVE_SPINS = ("chi_eff", "chi_p")
+# The nodes of each piece of an integral, and the rows that are integrated at a time.
+_ORDER = 20
+_ROWS = 2048
 
-_ORDER, _ROWS = 20, 2048
 
-
-def in_variables(table: xr.Dataset, columns: Sequence[str]) -> xr.Dataset:
+def in_variables(table: xr.Dataset, columns: Sequence[Column]) -> xr.Dataset:
     """The table with the `columns` for its source parameters, and a prior that suits them."""
-    dim, unused = table["prior"].dims, [n for n in SPINS if n in table and n not in columns]
+    wanted = source_parameters(columns)
+    dim = table["prior"].dims
+    unused = [name for name in SPINS if name in table and name not in wanted]
     if not unused:
         return table
-    prior, derived = table["prior"].values * 2 ** sum("cos" in name for name in unused), {}
-    if "chi_eff" in columns and len(unused) == len(SPINS):
+    # An isotropic cosine has the density 1/2, and a uniform magnitude 1.
+    prior = table["prior"].values * 2 ** sum("cos" in name for name in unused)
+    derived = {}
+    if "chi_eff" in wanted and len(unused) == len(SPINS):
         q, a_1, a_2, cos_1, cos_2 = (table[name].values for name in ("mass_ratio", *SPINS))
         derived["chi_eff"] = (a_1 * cos_1 + q * a_2 * cos_2) / (1 + q)
-        if "chi_p" in columns:
+        if "chi_p" in wanted:
             in_plane = a_1 * np.sqrt(1 - cos_1**2), _lever(q) * a_2 * np.sqrt(1 - cos_2**2)
             derived["chi_p"] = np.maximum(*in_plane)
         prior *= np.maximum(isotropic_density(q, *derived.values()), 1e-30)
@@ -78,7 +81,8 @@ def _piecewise(integrand: Callable[[np.ndarray], np.ndarray], edges: np.ndarray)
     """Each row's integral, on nodes that crowd at the edges, where it is singular."""
     nodes, weights = np.polynomial.legendre.leggauss(_ORDER)
     t = (nodes + 1) / 2
-    shares, weights = t**3 * (10 - 15 * t + 6 * t**2), 15 * (t * (1 - t)) ** 2 * weights
+    shares = t**3 * (10 - 15 * t + 6 * t**2)
+    weights = 15 * (t * (1 - t)) ** 2 * weights
     widths = np.diff(edges)[..., None]
-    places = (edges[:, :-1, None] + widths * shares).reshape(len(edges), -1)
-    return np.sum(integrand(places) * (widths * weights).reshape(places.shape), axis=1)
+    points = (edges[:, :-1, None] + widths * shares).reshape(len(edges), -1)
+    return np.sum(integrand(points) * (widths * weights).reshape(points.shape), axis=1)

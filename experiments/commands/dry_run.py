@@ -1,16 +1,15 @@
 """`dry_run=true`: what a command would reuse, run and store. It starts and writes nothing."""
 
 import asyncio
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
-from typing import Any, cast
+from typing import cast
 
-from experiments.commands.estimates import ESTIMATORS
 from experiments.config import Config
 from experiments.errors import InputError
+from experiments.reports.tables import text_table
 from experiments.studies.loading import Study
-from orchestrator import Runner, Task
-from orchestrator.costs import Estimator
+from orchestrator import Runner
 from orchestrator.forecast import Forecast, UnforeseenError
 from orchestrator.gather import GATHER
 from orchestrator.generations import StoredKeys
@@ -21,22 +20,13 @@ from storage import NoStoreError, Store
 _ASSUMED_GPU_SPEED = 50
 
 
-def _estimator_of(task: Task) -> Estimator | None:
-    if task.type.estimate:
-        return task.type.estimate
-    # A user's own task may have the name of a built-in one, but not its settings.
-    function = getattr(task.type.function, "func", task.type.function)
-    built_in = function.__module__.startswith("experiments.")
-    return ESTIMATORS.get(task.type.name) if built_in else None
-
-
 def _existing_store(config: Config) -> Store | None:
     with suppress(NoStoreError):
         return Store(config.store)
     return None
 
 
-def _follow(forecast: Forecast, study: Study, plan: Any) -> set[str]:
+def _follow(forecast: Forecast, study: Study, plan: object) -> set[str]:
     """Follow a study through a forecast, and return the task, if any, at which that had to stop."""
 
     async def follow() -> None:
@@ -49,7 +39,7 @@ def _follow(forecast: Forecast, study: Study, plan: Any) -> set[str]:
     return set()
 
 
-def check_recompute(config: Config, command: str, planned: list[tuple[Study, Any]]) -> None:
+def check_recompute(config: Config, command: str, planned: list[tuple[Study, object]]) -> None:
     """Refuse a name in `recompute` that none of the command's tasks has.
 
     Parameters
@@ -69,7 +59,7 @@ def check_recompute(config: Config, command: str, planned: list[tuple[Study, Any
     ):
         # These were checked when the recomputation began.
         return
-    forecast = Forecast(store, keys, _estimator_of)
+    forecast = Forecast(store, keys)
     unforeseen = set()
     errors = []
     for study, plan in planned:
@@ -91,14 +81,14 @@ def check_recompute(config: Config, command: str, planned: list[tuple[Study, Any
         )
 
 
-def describe_forecast(config: Config, command: str, planned: list[tuple[Study, Any]]) -> str:
+def describe_forecast(config: Config, command: str, planned: list[tuple[Study, object]]) -> str:
     """The tasks by kind, the totals and the critical path."""
     store = _existing_store(config)
-    forecast = Forecast(store, StoredKeys(store, command, config.recompute), _estimator_of)
+    forecast = Forecast(store, StoredKeys(store, command, config.recompute))
     unforeseen = set()
     for study, plan in planned:
         unforeseen |= _follow(forecast, study, plan)
-    lines = ["Dry run: nothing is started or written.", "", *_table(forecast), ""]
+    lines = ["Dry run: nothing is started or written.", "", _table(forecast), ""]
     if not forecast.due:
         return "\n".join([*lines, "Everything is in the store."])
     lines += _totals(forecast, config.cluster.actors_per_gpu)
@@ -112,26 +102,25 @@ def describe_forecast(config: Config, command: str, planned: list[tuple[Study, A
     return "\n".join(lines)
 
 
-def _table(forecast: Forecast) -> list[str]:
-    due, hours, gigabytes = Counter[str](), dict[str, float](), dict[str, float]()
+def _table(forecast: Forecast) -> str:
+    due = defaultdict(list)
     for task, cost in forecast.due.values():
-        due[name := task.type.name] += 1
-        if cost:
-            hours[name] = hours.get(name, 0) + cost.seconds / 3600
-            gigabytes[name] = gigabytes.get(name, 0) + cost.size / 1e9
-    lines = [f"{'task':22}{'cached':>8}{'to run':>8}{'CPU-hours':>11}{'GB':>9}"]
+        due[task.type.name].append(cost)
+    rows = []
     for name in dict.fromkeys([*forecast.cached, *due]):
-        cost_text = f"{hours[name]:11.3f}{gigabytes[name]:9.3f}" if name in hours else ""
-        lines.append(f"{name:22}{forecast.cached[name]:8}{due[name]:8}{cost_text}")
-    return lines
+        row = {"task": name, "cached": str(forecast.cached[name]), "to run": str(len(due[name]))}
+        if costs := [cost for cost in due[name] if cost]:
+            row["CPU-hours"] = f"{sum(cost.seconds for cost in costs) / 3600:.3f}"
+            row["GB"] = f"{sum(cost.size for cost in costs) / 1e9:.3f}"
+        rows.append(row)
+    return text_table(rows, left=["task"])
 
 
 def _totals(forecast: Forecast, actors_per_gpu: int) -> list[str]:
     costs = [(task.type.resource, cost) for task, cost in forecast.due.values() if cost]
     fits = [cost for resource, cost in costs if resource == "gpu"]
-    hours, of_fits = (
-        sum(c.seconds for c in each) / 3600 for each in ([cost for _, cost in costs], fits)
-    )
+    hours = sum(cost.seconds for _, cost in costs) / 3600
+    of_fits = sum(cost.seconds for cost in fits) / 3600
     on_device = sum(cost.accelerated for cost in fits) / 3600
     gpu_hours = (of_fits - on_device) / actors_per_gpu + on_device / _ASSUMED_GPU_SPEED
     gigabytes = sum(cost.size for _, cost in costs) / 1e9

@@ -130,7 +130,7 @@ def _check_demo_has_no_files(config: Config, overrides: list[Override]) -> None:
     """The demo is implied before any config file is read, and would bring its model and cut."""
     is_demo = any(override.input_line == "scale=demo" for override in overrides)
     gives_data = any(override.key_or_group.split(".")[0] == "data" for override in overrides)
-    if config.data.events and is_demo and not gives_data:
+    if config.data.is_given and is_demo and not gives_data:
         raise InputError(
             "the config names data files, but the command line alone means the demo; add "
             "study=fit, or study=threshold scale=null"
@@ -230,7 +230,7 @@ def _mark_compared_models(jobs: Sequence[tuple[Job, str]]) -> None:
     """Ask for the check under a looser cut wherever two models meet the same catalog."""
     counts = Counter((_other_labels(job), catalog) for job, catalog in jobs)
     for job, catalog in jobs:
-        if job.config.cut.check_looser is None and job.config.study.kind != "catalog_variance":
+        if job.config.cut.check_looser is None and job.config.study.kind == "fit":
             job.config.cut.check_looser = counts[_other_labels(job), catalog] > 1
 
 

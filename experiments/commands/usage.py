@@ -35,9 +35,15 @@ def unread_settings(config: Config) -> dict[str, str]:
     unread |= {group: not_read for group in groups if group not in read}
     unread |= dict.fromkeys(study.ignores, not_read)
     unread |= study.unread(config)
-    if "data" in read and (config.data.events or config.data.injections):
+    if "data" in read and config.data.is_given:
         simulated = (*SIMULATION, "model.simulated", *INJECTED_KEYS)
         unread |= dict.fromkeys(simulated, "with data files, nothing is simulated")
+        if config.data.names_a_run:
+            unread |= dict.fromkeys(simulated, "with data.run, nothing is simulated")
+            others = _others(config, "data", "run", "injections_run", "store")
+            unread |= dict.fromkeys(others, "with data.run, no file is read")
+        else:
+            unread["data.store"] = "it is the store of data.run"
     elif "data" in read:
         reason = "without data.events and data.injections, or data=gwtc3 or gwtc4, no file is read"
         unread |= dict.fromkeys(_others(config, "data", "events", "injections"), reason)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class DataConfig:
-    """The user's files."""
+    """The user's files, or a stored mock catalog. docs/data.md explains each key."""
 
     events: str | None = None
     injections: str | None = None
@@ -24,3 +24,16 @@ class DataConfig:
     max_samples: int | None = None
     total_generated: float | None = None
     analysis_time: float | None = None
+    run: str | None = None
+    injections_run: str | None = None
+    store: str | None = None
+
+    @property
+    def names_a_run(self) -> bool:
+        """Whether the data are the mock catalog of a stored run."""
+        return self.run is not None or self.injections_run is not None
+
+    @property
+    def is_given(self) -> bool:
+        """Whether there are data, so that nothing is simulated."""
+        return self.names_a_run or self.events is not None or self.injections is not None

@@ -6,6 +6,7 @@ from omegaconf import II
 
 from experiments.config.choice import Choice
 from experiments.config.model import ModelConfig
+from experiments.limits import DEFAULT_COSMOLOGY
 from experiments.simulation import defaults
 
 
@@ -32,7 +33,7 @@ class TruthConfig(ModelConfig):
     store: str | None = None
     draw: int = 0
     file: str | None = None
-    cosmology: str = defaults.COSMOLOGY
+    cosmology: str = DEFAULT_COSMOLOGY
     mergers_per_year: float | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from experiments.population.likelihood import Likelihood
+from experiments.population.likelihood import Likelihood, in_cosmology_of
 from experiments.population.posterior import sample_posterior
 from experiments.population.settings import FitSettings
 from experiments.population.summary import summarise_fit
@@ -37,6 +37,7 @@ def fit_population(
     InputError
         If the prior cannot explain an event, or too few of its points pass the cut.
     """
+    events, injections = in_cosmology_of(settings.model, events, injections)
     likelihood = Likelihood(settings.model, events, injections)
     weighted = sample_posterior(settings, events, injections, checkpoint, likelihood=likelihood)
     return summarise_fit(settings, weighted, events, injections, likelihood=likelihood)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.events import require_measured
+from experiments.catalogs.frames import in_cosmology
+from experiments.catalogs.joining import require_measured
 from experiments.models.components.base import Samples, Values
 from experiments.models.marginals import spacetime_volume
 from experiments.models.model import Model
@@ -51,6 +52,13 @@ class GroupedRows(NamedTuple):
     group_count: int
 
 
+def in_cosmology_of(
+    model: Model, events: xr.Dataset, injections: xr.Dataset
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """Give `events` and `injections` in a `model`'s cosmology. Those that are in it stay as is."""
+    return in_cosmology(events, model.cosmology), in_cosmology(injections, model.cosmology)
+
+
 def grouped_rows(
     model: Model,
     events: xr.Dataset,
@@ -59,6 +67,7 @@ def grouped_rows(
     group_count: int = 0,
 ) -> tuple[GroupedRows, GroupedRows]:
     """Take the rows of the events and of the injections. The parameters are `Likelihood`'s."""
+    events, injections = in_cosmology_of(model, events, injections)
     require_measured(events[[*model.columns, "sample_count"]])
     counts = events["sample_count"].values
     if injection_groups is None:

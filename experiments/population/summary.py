@@ -7,7 +7,7 @@ import time
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs.events import RECORDS
+from experiments.catalogs.schema import RECORDS
 from experiments.labels import DRAW_DIMS, flat_values, labelled
 from experiments.models.components.base import Values
 from experiments.models.description import describe_components

@@ -18,4 +18,3 @@ PREFILTER = "safe"
 
 #: Mergers per Gpc^3 and year at redshift zero.
 LOCAL_RATE = 15.4
-COSMOLOGY = "Planck15"

@@ -1,4 +1,4 @@
-"""Where a study's events and injections come from: the user's files, or a simulation.
+"""Where a study's events and injections come from: files, a stored mock, or a simulation.
 
 `DataPlan` gives a study the two tasks. A task that takes their results as inputs turns them into
 the tables of `experiments.catalogs.schema` with the functions here, and need not know the source.
@@ -16,10 +16,12 @@ from experiments.catalogs.source_parameters import EFFECTIVE_SPINS, SPINS, Colum
 from experiments.catalogs.variables import in_variables
 from experiments.config import Config
 from experiments.population import Model
+from experiments.population.likelihood import in_cosmology_of
 from experiments.simulation.sources import Point
 from experiments.simulation.times import delayed, time_shifts
 from experiments.studies.common.files.plan import FilePlan
 from experiments.studies.common.mocks.plan import SimulationPlan
+from experiments.studies.common.mocks.stored_catalog import StoredPlan
 from orchestrator import Runner, Task
 
 #: What the task of the events, or of the injections, returns. Files are stored as the schema's
@@ -29,34 +31,36 @@ Source = xr.Dataset | xr.DataTree
 
 @dataclass(frozen=True)
 class DataPlan:
-    """The plan to read files or, without any, to simulate."""
+    """The plan to read files or a stored mock or, without either, to simulate."""
 
-    source: FilePlan | SimulationPlan
+    source: FilePlan | StoredPlan | SimulationPlan
 
     @classmethod
     def of(cls, config: Config, model: Model) -> DataPlan:
         """Check the config. Only the model's columns are read."""
-        if config.data.events is None and config.data.injections is None:
+        if not config.data.is_given:
             return cls(SimulationPlan.of(config))
-        return cls(FilePlan.of(config.data, model.columns, model.cosmology))
+        if config.data.names_a_run:
+            return cls(StoredPlan.of(config))
+        return cls(FilePlan.of(config.data, model.source_parameters, model.cosmology))
 
     @property
     def simulated(self) -> bool:
         """Whether the data are a mock, which has a truth and SNRs but no FARs."""
-        return isinstance(self.source, SimulationPlan)
+        return not isinstance(self.source, FilePlan)
 
     @property
     def rule(self) -> Rule:
         """The cut that events and injections have passed. A study can only make it stricter."""
         if isinstance(self.source, SimulationPlan):
             return Rule(min_snr=self.source.observed.rule.threshold or None)
-        return self.source.injection_source.options.rule
+        return self.source.rule
 
     def true_point(self, model: Model) -> Point | None:
         """Give the true values of a model's parameters, if the data are a mock of that model."""
-        if isinstance(self.source, SimulationPlan):
-            return self.source.true_point(model)
-        return None
+        if isinstance(self.source, FilePlan):
+            return None
+        return self.source.true_point(model)
 
     async def events(self, runner: Runner) -> Task:
         """Give the task of the events. A simulation first runs until it has found them."""
@@ -123,7 +127,7 @@ def events_of(events: Source, columns: Sequence[Column]) -> xr.Dataset:
         The source parameters that are needed.
     """
     if isinstance(events, xr.Dataset):
-        return in_variables(events, list(source_parameters(columns)))
+        return in_variables(events, columns)
     return _mock_catalog(events, columns, slice(None))
 
 
@@ -133,7 +137,7 @@ def _mock_catalog(
     node = events["events"].to_dataset().isel(event=kept)
     catalog = catalog_from_node(node, _stored_columns(node, columns))
     records = records_of(events).isel(event=kept)
-    catalog = in_variables(catalog, list(source_parameters(columns)))
+    catalog = in_variables(catalog, columns)
     return catalog.assign(records).assign_attrs(records.attrs)
 
 
@@ -194,7 +198,7 @@ def as_tables(
         left out; `injections_of` has their times. A mock stays in the cosmology of its truth.
     """
     found = injections_of(injections, events).drop_vars("missed_time", errors="ignore")
-    return events_of(events, columns), in_variables(found, list(source_parameters(columns)))
+    return events_of(events, columns), in_variables(found, columns)
 
 
 def tables_for(model: Model, events: Source, injections: Source) -> tuple[xr.Dataset, xr.Dataset]:
@@ -203,13 +207,7 @@ def tables_for(model: Model, events: Source, injections: Source) -> tuple[xr.Dat
     This is the last place where a fixed cosmology is applied. Files have been read in the
     model's already, so only a mock whose truth has another one is converted here.
     """
-    return _in_cosmology_of(model, *as_tables(model.columns, events, injections))
-
-
-def _in_cosmology_of(
-    model: Model, events: xr.Dataset, injections: xr.Dataset
-) -> tuple[xr.Dataset, xr.Dataset]:
-    return in_cosmology(events, model.cosmology), in_cosmology(injections, model.cosmology)
+    return in_cosmology_of(model, *as_tables(model.columns, events, injections))
 
 
 def injections_for(model: Model, injections: Source) -> xr.Dataset:
@@ -233,6 +231,6 @@ def selected_tables(
     table = select_injections(table, found, _stored_columns(table, model.columns))
     table = in_variables(table, model.columns)
     if isinstance(events, xr.Dataset):
-        return _in_cosmology_of(model, select_events(events, kept), table)
+        return in_cosmology_of(model, select_events(events, kept), table)
     table = table.assign_attrs(analysis_time=_observing_years(events))
-    return _in_cosmology_of(model, _mock_catalog(events, model.columns, kept), table)
+    return in_cosmology_of(model, _mock_catalog(events, model.columns, kept), table)

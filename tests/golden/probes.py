@@ -40,7 +40,7 @@ def _densities(_: str) -> xr.Dataset:
     densities = {}
     for kind, component in COMPONENTS.items():
         model, point = Model((component(),)), component_point(kind, 0)
-        stages = model.kernel.ln_base(sources) + np.zeros(64), model.kernel.features(sources)
+        stages = model.kernel.ln_base(sources), model.kernel.features(sources)
         with jax.enable_x64():
             density = np.asarray(_density(model, *stages, point))
         with np.errstate(divide="ignore"):

@@ -33,7 +33,8 @@ from tests.support import ROOT
 
 # The purposes of the streams that rounding can turn into other draws. The rest make the data.
 _SAMPLING = re.compile(
-    "sampler|posterior draws|predictive|survey|common draws|descent|.* refit|pe|injection bootstrap"
+    "sampler|posterior draws|predictive|(stage )?pilot run|common draws|.* refit|pe"
+    "|injection bootstrap"
 )
 # A case may have many tasks of one type, such as one for each event.
 _MOST_OF_A_TYPE = 4
@@ -164,7 +165,14 @@ class Runs:
             for file in input_files(task.config):
                 config = config.replace(file.sha256, file.path.name)
             inputs = list(map(self._identity, task.inputs))
-            identity = content_key(task.type.name, task.type.version, config, inputs)
+            identity = content_key(
+                task.type.name,
+                task.type.version,
+                task.type.shared_code,
+                config,
+                inputs,
+                task.input_names,
+            )
             self._identities[task.key] = identity[:12]
         return self._identities[task.key]
 

@@ -63,7 +63,7 @@ def _variables(node: xr.Dataset) -> Iterator[tuple[str, Any]]:
 
 
 def _of_pool(node: xr.Dataset) -> Iterator[tuple[str, Any]]:
-    """A survey's points follow its proposal, and mean something only with their weights."""
+    """A pilot run's points follow its proposal, and mean something only with their weights."""
     batch = unpack_batch(node)
     weights = softmax(batch.ln_weights())
     kept = weights > 0
@@ -72,8 +72,8 @@ def _of_pool(node: xr.Dataset) -> Iterator[tuple[str, Any]]:
     yield "points", weights @ ndtr(batch.points)
     yield "ln_likelihood", weights[kept] @ batch.evaluation.ln_likelihood[kept]
     yield "margin", weights[kept] @ batch.evaluation.margin[kept]
-    if "views" in node:
-        yield "views", node["views"].values[..., kept] @ weights[kept]
+    if "members" in node:
+        yield "members", node["members"].values[..., kept] @ weights[kept]
 
 
 def _of_array(path: str, values: np.ndarray) -> Iterator[tuple[str, Statistic]]:

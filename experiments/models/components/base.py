@@ -72,7 +72,9 @@ class Parameter:
 class Component(ABC):
     """A normalised density over some source parameters, and draws from it.
 
-    A subclass gives its `columns`, its `parameters`, `log_prob` and `sample`, and any columns that it is conditional on as `given`. It must be a frozen dataclass, because equal components share compiled code and results. `experiments.models.kernels` has quicker forms of the built-in ones.
+    A subclass gives its `columns`, its `parameters`, `log_prob` and `sample`, and any columns that
+    it is conditional on as `given`. It must be a frozen dataclass, because equal components share
+    compiled code and results. `experiments.models.kernels` has quicker forms of the built-in ones.
     """
 
     @property

@@ -106,7 +106,8 @@ class BrokenPowerLawPeak(BrokenPowerLaw):
 class BrokenPowerLawTwoPeaks(TaperedPowerLaw):
     """Broken Power Law + 2 Peaks, the default of GWTC-4, as fitted in arXiv:2603.00239.
 
-    The power law has the share lam_0, breaks at break_mass and goes on to `grid_max`. The peaks have the shares lam_1 and 1 - lam_0 - lam_1. Each mass has a taper of its own.
+    The power law has the share lam_0, breaks at break_mass and goes on to `grid_max`. The peaks
+    have the shares lam_1 and 1 - lam_0 - lam_1. Each mass has a taper of its own.
     """
 
     kind: ClassVar[str] = "broken_power_law_two_peaks"

@@ -11,6 +11,7 @@ import numpy as np
 
 from experiments.catalogs.cosmology import Z_TOP, cosmology_named
 from experiments.errors import InputError
+from experiments.limits import DEFAULT_COSMOLOGY
 from experiments.models.components import shapes
 from experiments.models.components.base import Component, Number, Parameter, Samples, Values
 
@@ -34,7 +35,7 @@ class Redshift(Component):
     quadrature_order: ClassVar[int] = 64
 
     z_max: float = 2.3
-    cosmology: str = "Planck15"
+    cosmology: str = DEFAULT_COSMOLOGY
 
     def __post_init__(self) -> None:
         if not 0 < self.z_max <= Z_TOP:

@@ -52,7 +52,9 @@ class TaperedPowerLaw(PairedMasses):
     """A power law C with normal peaks, under a taper S.
 
       p(m1) ~ S(m1) [(1 - sum of the shares) C(m1) + sum of share TN(m1; mean, width)]
-    C and each peak are normalised from the foot of the taper, the peaks up to `grid_max`. A subclass names its hyperparameters, and says which `power_law` and `peaks` they describe.
+
+    C and each peak are normalised from the foot of the taper, the peaks up to `grid_max`. A
+    subclass names its hyperparameters, and says which `power_law` and `peaks` they describe.
     """
 
     constraint = f"mmin < mmax, and for each peak sigpp > 0 and mpp + {FARTHEST_PEAK} sigpp > mmin"

@@ -76,7 +76,8 @@ class TruncatedKernel(_MassKernel[TruncatedMasses]):
 class TaperedPowerLawKernel(_MassKernel[TaperedPowerLaw]):
     """Tabulates the normalisation of the mass ratio over m1, and skips the tapers above them.
 
-    The power law goes into the exponent, and the peaks are a factor relative to it. The table also holds the taper at m1, and the perturbation of the spline model, which has no peaks.
+    The power law goes into the exponent, and the peaks are a factor relative to it. The table also
+    holds the taper at m1, and the perturbation of the spline model, which has no peaks.
     """
 
     shortcut_feature = "mass_2"

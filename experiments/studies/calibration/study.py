@@ -54,7 +54,7 @@ class CalibrationPlan:
 
 def plan(config: Config) -> CalibrationPlan:
     """Draw each catalog's population from the prior of the fits."""
-    if config.data.events or config.data.injections:
+    if config.data.is_given:
         raise InputError("study=calibration simulates its catalogs, and takes no data files")
     if config.catalog.size is None:
         raise InputError("study=calibration needs a catalog.size")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from experiments.limits import BREAK_DAYS
 from experiments.sampler_defaults import REFIT_EFFECTIVE_SAMPLES
 
 
@@ -13,7 +14,7 @@ class BootstrapConfig:
     method: str = "bootstrap"
     segments: int = 150
     realizations: int = 700
-    break_days: float = 7.0
+    break_days: float = BREAK_DAYS
     effective_samples: int = REFIT_EFFECTIVE_SAMPLES
     draws: int | None = None
     peak_ranges: list[Any] = field(default_factory=lambda: [[25, 45]])

@@ -14,6 +14,7 @@ from experiments.population.recovery import calibration_fit
 from experiments.population.settings import FitSettings, SamplingSettings
 from experiments.population.summary import summarise_fit
 from experiments.sampling import Checkpointer
+from experiments.studies.common import versions
 from experiments.studies.common.fit_costs import sampling_cost, summary_cost
 from experiments.studies.common.mocks.description import mock_nodes
 from experiments.studies.data import Source, tables_for
@@ -55,7 +56,8 @@ def _summarise(
     if config.calibration_truth is not None:
         return calibration_fit(settings, weighted, *tables, config.calibration_truth)
     tree = summarise_fit(settings, weighted, *tables)
-    tree.update(mock_nodes(settings.model, events, injections))
+    for name, node in mock_nodes(settings.model, events, injections).items():
+        tree[name] = node
     if looser is not None:
         tree["diagnostics"] = tree["diagnostics"].to_dataset().merge(looser_evidence(looser))
     return tree
@@ -65,8 +67,23 @@ def _summary_cost(config: FitSummary, events: Cost, injections: Cost, **_: Cost)
     return summary_cost(config.settings, events, injections)
 
 
-FIT = TaskType("fit", 6, _sample, resource="gpu", resumable=True, estimate=sampling_cost)
-FIT_SUMMARY = TaskType("fit_summary", 1, _summarise, resource="gpu", estimate=_summary_cost)
+FIT = TaskType(
+    "fit",
+    6,
+    _sample,
+    resource="gpu",
+    resumable=True,
+    estimate=sampling_cost,
+    shared_code=versions.FITTING,
+)
+FIT_SUMMARY = TaskType(
+    "fit_summary",
+    1,
+    _summarise,
+    resource="gpu",
+    estimate=_summary_cost,
+    shared_code=versions.LIKELIHOOD,
+)
 
 
 def fit_task(config: FitSummary, events: Task, injections: Task, **more: Task) -> Task:

@@ -12,8 +12,8 @@ import pytest
 import xarray as xr
 
 from experiments.catalogs import EventOptions, InjectionOptions, Rule, read_events, read_injections
-from experiments.catalogs.events import require_measured
 from experiments.catalogs.injections import open_injections
+from experiments.catalogs.joining import require_measured
 from experiments.catalogs.names import PERIODS
 from experiments.catalogs.pe_priors import PePrior, cosmology_in
 from experiments.errors import InputError

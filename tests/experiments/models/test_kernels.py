@@ -32,7 +32,7 @@ CASES = {kind: lambda kind=kind: [alone(kind, 0), alone(kind, 1)] for kind in CO
 CASES |= {
     "special values": lambda: [
         (Model((PowerLawPeak(),)), TRUTH | changes)
-        for changes in ({}, {"alpha": 1.0, "beta": -1.0}, {"lam": 1e-3, "delta_m": 0.05})
+        for changes in ({}, {"alpha": 1.0, "beta": -1.0}, {"lam": 1e-3, "delta_m": 1.0})
     ],
     "special truncated": lambda: [alone("truncated_power_law", alpha=1.0, beta=-1.0)],
     "mixture": lambda: [preset("two_channels")],
@@ -92,6 +92,15 @@ def test_the_kernel_equals_log_prob_and_both_have_true_gradients(case):
         np.testing.assert_allclose(density, np.exp(ln_density), 3e-3, 1e-9 * density.max())
         assert np.isfinite(gradients).all()
         np.testing.assert_allclose(gradients.T, np.reshape(differences, (-1, 2)), 1e-4, 1e-5)
+
+
+def test_a_taper_narrower_than_the_kernels_table_moves_only_the_sources_inside_it():
+    model, point = Model((PowerLawPeak(),)), TRUTH | {"delta_m": 0.05}
+    sources = model.sample(np.random.default_rng(0), point, 8000)
+    with jax.enable_x64():
+        errors = model.density(sources, point) / np.exp(jax.jit(model.log_prob)(point, sources)) - 1
+    assert np.abs(errors[sources["mass_1"] > point["mmin"] + 0.25]).max() < 3e-3
+    assert abs(errors.mean()) < 1e-3
 
 
 @pytest.mark.parametrize("changes", [{"lam": 0}, {"lam": 1}, {"delta_m": 0}, {"mmin": 2}])

@@ -155,7 +155,7 @@ def test_redshift_models_without_one_clear_rate_are_refused(own):
     parts = {"a": {"z": BASE["redshift"]}, "b": {"z": other}}
     for changes, message in (
         ({"redshift": own("density")}, "ln R.z., the rate per comoving volume"),
-        ({"redshift": own("step") | {"ranges": {"redshift": [0, 1]}}}, "may have z_max"),
+        ({"redshift": own("step") | {"ranges": {"redshift": [0, 1]}}}, "may have shapes, z_max"),
         ({"redshift": theirs(own("Reshaped")["function"])}, "defines no merger rate"),
         ({"redshift": theirs("PowerLawRedshift", cosmo_model="FlatwCDM")}, "cannot be fitted"),
         ({"redshift": theirs("PowerLawRedshift", zmax=2)}, "unexpected keyword argument 'zmax'"),

@@ -1,7 +1,6 @@
 """The samplers on targets whose evidence and moments are known."""
 
 from dataclasses import dataclass, fields
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -267,7 +266,6 @@ def test_faults_of_nested_sampling_are_found(fault, problem, remedy):
     [("sampler", AdaptiveSampler), ("sampler", DynestySampler), ("pe", FastPe), ("pe", BilbyPe)],
 )
 def test_every_numeric_setting_has_both_limits(group, method, value):
-    import_module("experiments.studies.data")  # It declares the config keys.
     for field in fields(method):
         if isinstance(field.default, bool):
             continue

@@ -14,9 +14,10 @@ from experiments.catalogs.folders import EventPath, event_paths, files_in
 from experiments.catalogs.injections import open_injections
 from experiments.catalogs.layouts import event_name
 from experiments.catalogs.names import identity, name_in
-from experiments.catalogs.pe_files import LABELS
+from experiments.catalogs.options import LABELS
 from experiments.catalogs.pe_priors import PePrior
 from experiments.catalogs.selection import InjectionScope
+from experiments.catalogs.source_parameters import Column, source_parameter
 from experiments.config.data import DataConfig
 from experiments.errors import InputError, require_at_least
 from experiments.studies.common.files import tasks
@@ -29,16 +30,14 @@ _LVK_MIN_SNR = 10
 
 @dataclass(frozen=True)
 class FilePlan:
-    """The tasks that give the events and the injections, and the files behind other tasks."""
+    """The tasks that give the `events` and the `injections`, and the `rule` that selects both."""
 
     events: Task
     injections: Task
-    injection_source: tasks.InjectionSource
-    event_table: InputFile | None
-    scope: InjectionScope
+    rule: Rule
 
     @classmethod
-    def of(cls, data: DataConfig, columns: tuple[str, ...], cosmology: str) -> FilePlan:
+    def of(cls, data: DataConfig, columns: tuple[Column, ...], cosmology: str) -> FilePlan:
         """Find the files, and check all that can be checked without reading their samples."""
         if data.listed and data.events is None and data.folder is None:
             raise InputError("data.folder is missing: it holds the files of the release")
@@ -47,9 +46,10 @@ class FilePlan:
             raise InputError(f"{missing} is missing: a fit needs both events and injections")
         require_at_least("data", data, max_samples=2)
         paths = _matches("data.events", data.events)
-        rule, columns = Rule(data.max_far, data.min_snr), tuple(sorted(columns))
+        rule = Rule(data.max_far, data.min_snr)
+        columns = tuple(sorted(columns, key=lambda column: source_parameter(column).name))
         options = InjectionOptions(rule, cosmology, data.total_generated, data.analysis_time)
-        source = tasks.InjectionSource(_injection_file(data.injections), options)
+        source = tasks.InjectionFileSettings(_injection_file(data.injections), columns, options)
         table = tasks.input_file("data.event_table", data.event_table) if data.event_table else None
         with open_injections(source.file.path, options) as injections:
             choice = _choice(data, rule, injections.scope())
@@ -69,8 +69,8 @@ class FilePlan:
         # Each file is hashed the first time, and a release's are gigabytes.
         with ThreadPoolExecutor(_HASHING_THREADS) as threads:
             reads = list(threads.map(read, files))
-        events = reads[0] if whole else tasks.CHOOSE_EVENTS(choosing, *reads)
-        return cls(events, tasks.READ_INJECTIONS((source, columns)), source, table, choice.scope)
+        events = reads[0] if whole else tasks.CHOOSE_EVENTS(choosing, catalogs=reads)
+        return cls(events, tasks.READ_INJECTIONS(source), rule)
 
 
 def _matches(key: str, pattern: str) -> list[Path]:
@@ -188,7 +188,8 @@ def _is_stray(file: EventPath, choice: EventChoice, table: EventTable | None) ->
 
 def _is_whole(files: list[EventPath], choosing: tasks.Choosing) -> bool:
     """Whether one plain table is the catalog as it stands, so that it need not be copied."""
-    choice, contents = choosing.choice, files[0].contents
+    choice = choosing.choice
+    contents = files[0].contents
     if len(files) > 1 or contents.layout == "pe" or choosing.table or choosing.skipped:
         return False
     if choosing.other_files or choice.listed or choice.include or choice.exclude:
@@ -217,7 +218,7 @@ def _check_pe_settings(data: DataConfig, files: list[EventPath]) -> None:
 
 
 def _reading(
-    data: DataConfig, file: EventPath, columns: tuple[str, ...], cosmology: str, whole: bool
+    data: DataConfig, file: EventPath, columns: tuple[Column, ...], cosmology: str, whole: bool
 ) -> Task:
     def own(overrides: dict[str, str]) -> str | None:
         return {identity(k): v for k, v in overrides.items()}.get(identity(event_name(file.path)))
@@ -226,7 +227,8 @@ def _reading(
     if file.contents.layout == "pe":
         texts = own(data.prior_of), data.unknown_prior
         prior, unknown = (PePrior.parse(text) if text else None for text in texts)
-        labels, label = tuple(data.labels or LABELS), own(data.label_of)
+        labels = tuple(data.labels or LABELS)
+        label = own(data.label_of)
         options = EventOptions(cosmology, labels, label, prior, unknown, data.max_samples)
     name = "" if file.contents.layout == "stack" else file.path.name
     source = tasks.input_file("data.events", str(file.path))

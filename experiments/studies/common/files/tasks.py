@@ -6,23 +6,32 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from experiments.catalogs import EventOptions, InjectionOptions, read_injections
+from experiments.catalogs import EventOptions, InjectionOptions, Rule, read_injections
 from experiments.catalogs.choice import Candidate, EventChoice
 from experiments.catalogs.event_table import EventTable
-from experiments.catalogs.events import (
-    join_catalogs,
-    read_all_events,
-    refuse_copies,
-    require_measured,
-)
+from experiments.catalogs.events import read_all_events
 from experiments.catalogs.files import naming
+from experiments.catalogs.injections import open_injections
+from experiments.catalogs.joining import join_catalogs, refuse_copies, require_measured
 from experiments.catalogs.names import identity
 from experiments.catalogs.schema import DETECTION
+from experiments.catalogs.source_parameters import Column
 from experiments.errors import InputError, name_settings
 from experiments.labels import labelled
-from orchestrator import InputFile, TaskType
+from experiments.studies.common import versions
+from experiments.studies.common.costs import copying_cost
+from orchestrator import Cost, InputFile, TaskType
 
 name_settings(EventTable, path="data.event_table")
+name_settings(EventOptions, "data", label="+data.label_of.{}", prior="+data.prior_of.{}")
+name_settings(InjectionOptions, "data")
+name_settings(EventChoice, "data")
+name_settings(Rule, "data")
+
+# For a dry run: the bytes of a row, and an event's usual samples in a PE result and in a stack.
+_ROW_BYTES = 56
+_SAMPLES_AN_EVENT = 10_000
+_SAMPLES_IN_A_STACK = 3500
 
 
 @dataclass(frozen=True)
@@ -34,16 +43,17 @@ class EventFile:
 
     file: InputFile
     name: str
-    columns: tuple[str, ...]
+    columns: tuple[Column, ...]
     options: EventOptions
     whole: bool = True
 
 
 @dataclass(frozen=True)
-class InjectionSource:
-    """A file, and which of its rows are found."""
+class InjectionFileSettings:
+    """A `file` of injections, the `columns` to read from it, and the `options` of that."""
 
     file: InputFile
+    columns: tuple[Column, ...]
     options: InjectionOptions
 
 
@@ -89,9 +99,8 @@ def _read_events(source: EventFile) -> xr.Dataset:
     return catalog.assign_attrs(left_out="{}")
 
 
-def _read_injections(config: tuple[InjectionSource, tuple[str, ...]]) -> xr.Dataset:
-    source, columns = config
-    return read_injections(source.file.path, columns, source.options, with_missed=True)
+def _read_injections(source: InjectionFileSettings) -> xr.Dataset:
+    return read_injections(source.file.path, source.columns, source.options, with_missed=True)
 
 
 def _require_distinct(names: list[str]) -> None:
@@ -102,7 +111,7 @@ def _require_distinct(names: list[str]) -> None:
         seen.add(identity(name))
 
 
-def _choose_events(choosing: Choosing, *catalogs: xr.Dataset) -> xr.Dataset:
+def _choose_events(choosing: Choosing, catalogs: list[xr.Dataset]) -> xr.Dataset:
     _check_settings_apply(choosing, catalogs)
     keys = "event", "event_time", "event_far", "event_snr"
     read = [
@@ -141,7 +150,7 @@ def _statistic_problems(events: list[Candidate], table: EventTable | None) -> di
     return problems
 
 
-def _check_settings_apply(choosing: Choosing, catalogs: tuple[xr.Dataset, ...]) -> None:
+def _check_settings_apply(choosing: Choosing, catalogs: list[xr.Dataset]) -> None:
     if choosing.unknown_prior and not any(c.attrs.get("uses_unknown_prior") for c in catalogs):
         raise InputError(
             "data.unknown_prior applies to no event, as every prior is known; remove it. "
@@ -155,6 +164,32 @@ def _check_settings_apply(choosing: Choosing, catalogs: tuple[xr.Dataset, ...]) 
             )
 
 
-READ_EVENTS = TaskType("read_events", 4, _read_events)
-CHOOSE_EVENTS = TaskType("choose_events", 3, _choose_events, lazy_inputs=True)
-READ_INJECTIONS = TaskType("read_injections", 5, _read_injections)
+def _table_cost(rows: float, **facts: float) -> Cost:
+    return Cost(0.3 + rows * 1e-6, rows * _ROW_BYTES, facts={"rows": rows, **facts})
+
+
+def _events_cost(source: EventFile) -> Cost:
+    rows = source.file.path.stat().st_size / _ROW_BYTES
+    events = 1
+    if not source.name:
+        events = max(round(rows / _SAMPLES_IN_A_STACK), 1)
+    elif source.file.path.suffix.lower() not in (".csv", ".tsv"):
+        # A PE result holds much else beside its samples.
+        rows = min(rows, _SAMPLES_AN_EVENT)
+    return _table_cost(min(rows, events * (source.options.max_samples or rows)), events=events)
+
+
+def _injections_cost(source: InjectionFileSettings) -> Cost:
+    with open_injections(source.file.path, source.options) as injections:
+        return _table_cost(int(injections.found.sum()))
+
+
+READ_EVENTS = TaskType(
+    "read_events", 5, _read_events, estimate=_events_cost, shared_code=versions.READERS
+)
+CHOOSE_EVENTS = TaskType(
+    "choose_events", 4, _choose_events, lazy_inputs=True, estimate=copying_cost
+)
+READ_INJECTIONS = TaskType(
+    "read_injections", 6, _read_injections, estimate=_injections_cost, shared_code=versions.READERS
+)

@@ -63,7 +63,7 @@ def build_truth(config: Config, years: float) -> Truth:
 
 
 def _in_truth_keys(message: str) -> str:
-    for section in ("components", "simulated"):
+    for section in ("components", "simulated", "source_parameters"):
         message = message.replace(f"model.{section}", f"truth.{section}")
     return message
 

@@ -12,6 +12,7 @@ from experiments.errors import InputError
 from experiments.population.cuts import Cut
 from experiments.population.recovery import error_at_truth
 from experiments.simulation.sources import Population
+from experiments.studies.common import versions
 from experiments.studies.common.mocks.plan import SimulationPlan
 from experiments.studies.data import tables_for
 from orchestrator import Cost, Runner, Task, TaskType
@@ -78,7 +79,9 @@ def _check_cost(check: TruthCheck, events: Cost, injections: Cost) -> Cost:
     return Cost(4, scalars=errors | {"event_count": events.facts["events"]})
 
 
-TRUTH_CHECK = TaskType("truth_check", 1, _check, resource="gpu", estimate=_check_cost)
+TRUTH_CHECK = TaskType(
+    "truth_check", 1, _check, resource="gpu", estimate=_check_cost, shared_code=versions.LIKELIHOOD
+)
 
 
 async def passing_data(simulation: SimulationPlan, cut: Cut, runner: Runner) -> tuple[Task, Task]:

@@ -20,6 +20,7 @@ from experiments.simulation.ranks import truth_ranks
 from experiments.simulation.sources import Population
 from experiments.simulation.times import delayed, time_shifts
 from experiments.simulation.true_parameters import true_parameters
+from experiments.studies.common import versions
 from experiments.studies.common.costs import copying_cost
 from experiments.studies.common.mocks import costs
 from experiments.studies.common.mocks.selection import selection_node
@@ -154,12 +155,19 @@ def _events(
     return Appended(tree, "events", "event", pieces)
 
 
-INSTRUMENT = TaskType("instrument", 2, _instrument, estimate=costs.instrument_cost)
-SHARD = TaskType("shard", 2, _shard, estimate=costs.shard_cost)
+INSTRUMENT = TaskType(
+    "instrument", 2, _instrument, estimate=costs.instrument_cost, shared_code=versions.SIGNALS
+)
+SHARD = TaskType("shard", 2, _shard, estimate=costs.shard_cost, shared_code=versions.MODELS)
 INJECTIONS = TaskType("injections", 2, _injections, lazy_inputs=True, estimate=copying_cost)
 CATALOG = TaskType("catalog", 3, _catalog, lazy_inputs=True, estimate=costs.catalog_cost)
 APPROXIMATE_PE = TaskType("approximate_pe", 2, _approximate_pe, estimate=costs.approximate_pe_cost)
 STRAIN_PE = TaskType(
-    "strain_pe", 4, analyse_mock_event, resumable=True, estimate=costs.strain_pe_cost
+    "strain_pe",
+    5,
+    analyse_mock_event,
+    resumable=True,
+    estimate=costs.strain_pe_cost,
+    shared_code=versions.SAMPLERS,
 )
 EVENTS = TaskType("events", 4, _events, lazy_inputs=True, estimate=copying_cost)
