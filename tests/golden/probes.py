@@ -13,6 +13,7 @@ from experiments.pe.bilby_likelihood import bilby_likelihood
 from experiments.pe.event import PARAMETERS
 from experiments.population import Model
 from experiments.simulation.instrument import Instrument
+from experiments.studies.common.mocks.stored_catalog import STORED_MOCK
 from experiments.studies.common.mocks.tasks import STRAIN_PE
 from experiments.studies.fit.tasks import FIT
 from orchestrator import Task
@@ -58,7 +59,9 @@ def probes(first: Mapping[str, Task]) -> list[Task]:
     """Tasks with the names and versions of real ones, given the first task of each type."""
     cells = ((("seed", 0),), "ok"), ((("seed", 1),), "failed")
     bilby = replace(STRAIN_PE, function=_bilbys_likelihood, resumable=False)
+    copied = replace(STORED_MOCK, function=lambda _, events: events)
     return [
+        copied("a copy", first["events"]),
         bilby("bilby", first["instrument"]),
         replace(FIT, function=_densities, resumable=False)("components"),
         GATHER(_Gather("golden", cells, (), {}), first["correlation"]),

@@ -1,6 +1,6 @@
 import hashlib
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, make_dataclass, replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -72,3 +72,37 @@ def test_a_large_file_is_hashed_once_until_it_changes(tmp_path, monkeypatch):
     (note,) = (tmp_path / "gwsweep/hashes").iterdir()
     note.write_text(note.read_text()[:-9])
     assert [in_a_new_process(), in_a_new_process()] == [3, 3]
+
+
+def settings_class(name, module="experiments.example", kind=None, **more):
+    entries = [("value", int), *((key, int, entry) for key, entry in more.items())]
+    namespace = {"kind": kind} if kind else {}
+    return make_dataclass(name, entries, namespace=namespace, frozen=True, module=module)
+
+
+def test_renaming_a_class_or_adding_a_neutral_setting_keeps_the_key():
+    before = STEP(settings_class("Old")(1)).key
+    assert STEP(settings_class("New", "experiments.moved")(1)).key == before
+    longer = settings_class("Old", extra=field(default=0, metadata={"neutral": 0}))
+    assert STEP(longer(1)).key == before != STEP(longer(1, 2)).key
+    others = (
+        settings_class("Old", kind="other"),
+        settings_class("A", "mine"),
+        settings_class("B", "mine"),
+    )
+    assert len({before, *(STEP(each(1)).key for each in others)}) == 4
+
+
+def test_the_names_of_inputs_and_the_versions_of_shared_code_are_in_the_key():
+    first, second = STEP(Step(1)), STEP(Step(2))
+    tasks = [
+        STEP(Step(0), first, second),
+        STEP(Step(0), a=first, b=second),
+        STEP(Step(0), a=second, b=first),
+        STEP(Step(0), a=[first, second]),
+        STEP(Step(0), a=[first], b=[second]),
+        *(replace(STEP, shared_code={"models": n})(Step(0), first, second) for n in (1, 2)),
+    ]
+    assert len({task.key for task in tasks}) == len(tasks)
+    assert STEP(Step(0), b=second, a=first).key == tasks[1].key
+    assert tasks[4].input_names.arrange("xy") == ([], {"a": ["x"], "b": ["y"]})

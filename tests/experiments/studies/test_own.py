@@ -8,7 +8,15 @@ import pytest
 from popsummary.popresult import PopulationResult
 
 import storage
-from tests.support import FIXED, ROOT, event_arrays, injection_arrays, run_command, write_hdf5
+from tests.support import (
+    FIXED,
+    ROOT,
+    event_arrays,
+    injection_arrays,
+    run_command,
+    timed,
+    write_hdf5,
+)
 
 FILES = ["data.events=events.h5", "data.injections=found.h5", "sampler.effective_samples=200"]
 MASSES = [override for override in FIXED if "_spin" not in override]
@@ -122,3 +130,43 @@ class Jitted:
     assert result.returncode == 0, result.stderr
     summary = storage.open_results(tmp_path / "results.zarr")["summary"]
     assert [int(summary[name]) for name in "012"] == [30, 40, 90]
+
+
+def test_an_array_parameter_passes_through_a_bootstrap_its_report_and_its_export(
+    folder, small_catalog
+):
+    (folder / "bins.py").write_text(
+        "import jax.numpy as jnp\ndef f(a, p):\n    return p['ln_h'][(1.999 * a).astype(int)]\n"
+    )
+    (folder / "conf/model/bins.yaml").write_text(
+        "defaults: [power_law_peak, _self_]\n"
+        "components:\n  magnitude: {kind: python, function: 'bins.py:f', columns: [a_1, a_2], "
+        "parameters: [ln_h], shapes: {ln_h: [2]}, identical: true}\n"
+        "priors: {ln_h: 'RandomWalk(step=1, sigma=2)', alpha: 3.4, lamb: 2.7}\n"
+    )
+    event_times, found, _ = timed(*small_catalog)
+    rows = "".join(f"{row},{time}\n" for row, time in enumerate(event_times))
+    (folder / "times.csv").write_text(f"row,gps\n{rows}")
+    write_hdf5(folder / "timed.h5", injection_arrays(small_catalog[1]) | {"gps": found})
+    files = ["data.events=events.h5", "data.injections=timed.h5", "data.event_table=times.csv"]
+    sizes = [
+        "sampler.effective_samples=200",
+        "bootstrap.effective_samples=100",
+        "cut.max_variance=9",
+    ]
+    study = ["study=catalog_variance", "bootstrap.segments=4", "bootstrap.realizations=2"]
+    fixed = [override for override in FIXED if "_chi" not in override]
+    result = run(
+        folder, *study, "model=bins", *files, *sizes, *fixed, "report.figures=true", "name=bins"
+    )
+    tree = storage.open_results(folder / "results.zarr", "bins")
+    assert tree["posterior/ln_h"].dims == ("realization", "chain", "draw", "ln_h_dim_0")
+    original = tree["original/posterior/ln_h"].mean(["chain", "draw"])
+    np.testing.assert_allclose(tree["summary/original_mean"].sel(parameter="ln_h[1]"), original[1])
+    # The catalog's spins are mostly below 0.5.
+    assert original[0] > original[1] and "ln_h[1]" in result.stdout
+    run(folder, "study=export", "name=bins", "export.folder=arrays")
+    (path,) = folder.glob("arrays/*/*_result.json")
+    assert bilby.core.result.read_in_result(str(path)).posterior["ln_h[1]"].mean() == pytest.approx(
+        float(original[1])
+    )

@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 import storage
+from experiments.errors import InputError
 from experiments.simulation.network import START_TIME
 from experiments.simulation.sources import YEAR_SECONDS
 from experiments.simulation.strain import event_segment
+from experiments.studies.common.mocks.stored_catalog import StoredPlan
+from tests.experiments.studies.test_truth import config_of
 from tests.simulated import DRAW_MODEL, DRAW_POINT
-from tests.support import TRUTH, run_command
+from tests.support import FIXED, TRUTH, run_command
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +126,24 @@ def test_noise_files(folder, shared):
     mistaken = run_command(folder, *command, "detectors.source=psd")
     assert mistaken.returncode == 2
     assert "aligo_O4low.txt is read with detectors.source=psd" in mistaken.stderr
+
+
+def test_a_stored_mock_is_the_data_of_another_command(tmp_path):
+    mock = ["model=power_law_peak", "catalog.size=5", "pe.samples=100", "injections.draws=50000"]
+    fit = ["study=fit", "sampler.effective_samples=100", "cut.max_variance=100", *FIXED]
+    first, _ = run(tmp_path, *fit, *mock, "name=mock")
+    assert float(first["truth"]["alpha"]) == TRUTH["alpha"] and first["truth"].sizes["event"] == 5
+    result = run_command(tmp_path, *fit, "data.run=mock", "data.store=results.zarr", "store=other")
+    assert result.returncode == 0, result.stderr
+    again = storage.open_results(tmp_path / "other")
+    for node in ("posterior", "truth"):
+        assert again[node].to_dataset().equals(first[node].to_dataset())
+
+    run(tmp_path, "study=injections", mock[0], mock[-1], "snr.threshold=12", "name=louder")
+    for overrides, message in (
+        (["data.run=mock", "data.injections_run=louder"], r"not selected alike.* 11\.0 and 12\.0"),
+        (["data.run=louder"], "has no mock events"),
+    ):
+        config = config_of(*fit, *overrides, f"store={tmp_path}/results.zarr")
+        with pytest.raises(InputError, match=message):
+            StoredPlan.of(config)
