@@ -8,6 +8,7 @@ from dataclasses import fields, is_dataclass
 from inspect import isabstract
 
 from experiments.config import Config
+from experiments.models.kernels import Kernel
 from experiments.studies.declarations import built_in_studies
 from orchestrator.keys import _type_in_key
 from tests.golden.running import task_types
@@ -47,13 +48,15 @@ def test_classes_that_could_be_mistaken_for_each_other_in_a_key_have_a_kind():
     task_types()
     alike = defaultdict(set)
     for name, module in list(sys.modules.items()):
-        for value in vars(module).values() if name.partition(".")[0] in PACKAGES else ():
+        for value in vars(module).values() if name.startswith("experiments.") else ():
             if isinstance(value, type) and is_dataclass(value) and value.__module__ == name:
-                hidden = isabstract(value) or value.__name__.startswith("_")
+                # A kernel is made from its component where it is needed, and is in no config.
+                hidden = isabstract(value) or issubclass(value, Kernel) or value.__name__[0] == "_"
                 if value.__dataclass_params__.frozen and not hidden:
                     names = frozenset(field.name for field in fields(value) if field.compare)
                     alike[_type_in_key(value), names].add(value.__name__)
-    assert [names for names in alike.values() if len(names) > 1] == []
+    shared = [sorted(names) for names in alike.values() if len(names) > 1]
+    assert not shared, shared
 
 
 def test_each_study_is_a_folder_with_a_config_and_every_task_has_an_estimate():

@@ -123,13 +123,13 @@ def run_dynesty(
     # bilby's `seed` does this, and then fails if its search of `sys.modules` wakes a lazy import.
     bilby.core.utils.random.Generator.rng = np.random.default_rng(int(rng.integers(2**32)))
     sampler_class = bilby.core.sampler.get_sampler_class("dynesty")
-    pool = _Pool(_SHORTEST_QUEUE, map, likelihood, checkpoint)
+    pool = _CheckpointingPool(_SHORTEST_QUEUE, map, likelihood, checkpoint)
     if settings.walk == "subspace":
         from experiments.sampling.nested.queued_walk import walk_in_step
 
         sampler_class = _with_queued_walk(sampler_class)
         size = min(_MOST_WALKS, settings.live_points // _LIVE_POINTS_PER_WALK)
-        pool = _Pool(size, partial(walk_in_step, batched), likelihood, checkpoint)
+        pool = _CheckpointingPool(size, partial(walk_in_step, batched), likelihood, checkpoint)
     with TemporaryDirectory(prefix="gwsweep-dynesty-") as folder:
         sampler = sampler_class(
             likelihood,
@@ -159,7 +159,7 @@ def run_dynesty(
             raise KeyboardInterrupt from None
 
 
-class _Pool:
+class _CheckpointingPool:
     """What dynesty takes for a pool of `size` processes. `run_walks` is called like `map`."""
 
     def __init__(

@@ -1,6 +1,7 @@
 """`correlation.bias`: a function from a user's own file."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,8 @@ class OwnBias:
     name
         The function's name in that file.
     """
+
+    kind: ClassVar[str] = "bias"
 
     code: OwnCode
     name: str

@@ -35,11 +35,11 @@ def test_it_equals_the_batched_likelihood_and_its_gradient_finite_differences(
         above, below = (
             compute(point | {name: point[name] + h}, data, once)[0][0] for h in (1e-6, -1e-6)
         )
-        assert gradient[name] == pytest.approx((above - below) / 2e-6, rel=1e-4, abs=1e-6)
+        np.testing.assert_allclose(gradient[name], (above - below) / 2e-6, rtol=1e-4, atol=1e-6)
 
     counts = np.arange(12.0) % 3
     resampled = pop.combine(likelihood.group_sums(point), likelihood.size, counts)
-    assert compute(point, data, counts)[0][0] == pytest.approx(resampled.ln_likelihood[0], rel=1e-5)
+    np.testing.assert_allclose(compute(point, data, counts)[0][0], resampled.ln_likelihood[0], 1e-5)
     assert compute(point | {"sigma_chi": 0.2}, data, once)[0][0] == -np.inf
     with pytest.raises(InputError, match="the point has no alpha"):
         pop.ln_likelihood({name: point[name] for name in point if name != "alpha"}, data)
