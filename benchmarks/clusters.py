@@ -48,13 +48,17 @@ def compared(first, second):
 
 def chaos(folder):
     """Kill at random until each quota is used up. A sweep that ends too soon gets more seeds."""
-    rng, due = random.Random(0), [kind for kind, count in KILLS.items() for _ in range(count)]
+    rng = random.Random(0)
+    due = [kind for kind, count in KILLS.items() for _ in range(count)]
     rng.shuffle(due)
-    done, seeds, began = Counter(), 40, time.monotonic()
+    done = Counter()
+    seeds = 40
+    began = time.monotonic()
     with local_bucket() as bucket:
         os.environ.update(bucket.environment)
         with local_cluster() as cluster, (folder / "driver.log").open("w") as log:
-            nodes, url = [cluster.add_node(1), cluster.add_node(1)], "s3://gws/chaos"
+            nodes = [cluster.add_node(1), cluster.add_node(1)]
+            url = "s3://gws/chaos"
 
             def drive():
                 sweep = *SWEEP, f"seed=range({seeds})"
@@ -101,7 +105,8 @@ def autoscaler(folder):
     """The GPUs exist in name only, so the first fit to reach one sends all fits to the CPUs."""
     with local_cluster({"cpu": {"CPU": 1}, "gpu": {"CPU": 0, "GPU": 1}}) as cluster:
         limits = "cluster.idle_seconds=2", "cluster.max_gpus=1", "cluster.actors_per_gpu=2"
-        driver, began = start(cluster, *FITS, *limits, f"store={folder}"), time.monotonic()
+        driver = start(cluster, *FITS, *limits, f"store={folder}")
+        began = time.monotonic()
         last = None
         while driver.poll() is None or any(last):
             now = [sum(name in node for node in cluster.nodes()) for name in ("CPU", "GPU")]

@@ -22,10 +22,13 @@ from tests.simulated import make_instrument
 
 
 def cogwheel_samples(event):
-    segment, time_of_merger = event.segment, event.reference["geocent_time"]
+    segment = event.segment
+    time_of_merger = event.reference["geocent_time"]
     size = int(1024 * segment.duration) + 1
-    strain, whitening = np.zeros((3, size), complex), np.zeros((3, size))
-    strain[:, segment.bins], whitening[:, segment.bins] = segment.strain, segment.psds**-0.5
+    strain = np.zeros((3, size), complex)
+    whitening = np.zeros((3, size))
+    strain[:, segment.bins] = segment.strain
+    whitening[:, segment.bins] = segment.psds**-0.5
     event_data = data.EventData(
         "mock",
         np.arange(size) / segment.duration,

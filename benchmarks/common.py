@@ -52,7 +52,9 @@ def _busy_seconds():
 
 def run_experiments(*overrides):
     """Run a command. Its CPU time is the whole machine's, so that no Ray process is missed."""
-    started, busy, peak = time.perf_counter(), _busy_seconds(), 0
+    started = time.perf_counter()
+    busy = _busy_seconds()
+    peak = 0
     with psutil.Popen([sys.executable, "-m", "experiments", *map(str, overrides)]) as process:
         while process.poll() is None:
             with suppress(psutil.Error):

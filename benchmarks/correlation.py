@@ -29,7 +29,9 @@ def command(*overrides):
 
 
 def speed():
-    ours, rng, started = command(), np.random.default_rng(0), time.process_time()
+    ours = command()
+    rng = np.random.default_rng(0)
+    started = time.process_time()
     for configuration in paper_configurations():
         for _ in range(20):
             plain.plain_estimates(configuration, plain.plain_catalogs(configuration, rng, 10_000))

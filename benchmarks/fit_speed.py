@@ -54,7 +54,8 @@ def main():
     for cut in ("cut=variance", "cut=effective_samples"):
         with TemporaryDirectory() as store:
             command = [*gwtc3_overrides(shared), cut, "seed=1", f"store={store}"]
-            cost, repeat = run_experiments(*command), run_experiments(*command)
+            cost = run_experiments(*command)
+            repeat = run_experiments(*command)
         print(f"whole command, {cut}: {cost}: {peer_seconds / cost.cpu:.0f}x")
         print(f"repeated: {repeat.wall:.1f} s")
 

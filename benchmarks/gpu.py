@@ -28,7 +28,9 @@ from experiments.sampling.importance.flow import Flow
 from experiments.sampling.importance.mixture import StudentMixture
 from experiments.sampling.importance.refine import Refiner
 
-CUT, REFITS, REFITS_TIMED = VarianceCut(4), 700, 5
+CUT = VarianceCut(4)
+REFITS = 700
+REFITS_TIMED = 5
 # Counted for one threshold that starts from the next one's posterior.
 CALLS_A_THRESHOLD = 25_000
 COUNT_SLOPE = -3.2
@@ -46,11 +48,13 @@ def points_near_truth(count):
 
 def check(data):
     """An accelerator's layout on the default device, against the CPU's own on the CPU."""
-    points, rng = points_near_truth(256), np.random.default_rng(0)
+    points = points_near_truth(256)
+    rng = np.random.default_rng(0)
     flow = Flow.fit(rng, draws := rng.standard_normal((4096, 13)) ** 3, StudentMixture.prior(13))
     with patch("experiments.population.likelihood.default_blocking") as blocking:
         blocking.return_value = accelerator_blocking(2**33)
-        ours, ours_flow = Likelihood(MODEL, *data)(points), flow.ln_density(draws)
+        ours = Likelihood(MODEL, *data)(points)
+        ours_flow = flow.ln_density(draws)
     with jax.default_device(jax.devices("cpu")[0]), patch("jax.default_backend", lambda: "cpu"):
         cpu = Likelihood(MODEL, *data)(points)
         on_cpu = Flow(**vars(flow) | {"couplings": jax.device_get(flow.couplings)})
@@ -67,7 +71,8 @@ def check(data):
 
 
 def seconds_a_point(data, count):
-    likelihood, points = Likelihood(MODEL, *data), points_near_truth(count)
+    likelihood = Likelihood(MODEL, *data)
+    points = points_near_truth(count)
     likelihood(points_near_truth(2))
     return timed(likelihood, points)[1] / count
 
@@ -88,7 +93,8 @@ def against_gwpopulation(data):
 
 
 def refits(data):
-    rng, inference = np.random.default_rng(2), Inference(MODEL, PRIORS, CUT, 0)
+    rng = np.random.default_rng(2)
+    inference = Inference(MODEL, PRIORS, CUT, 0)
     times = [3e7 * rng.random(size) for size in (data[0].sizes["event"], data[1]["prior"].size)]
     events = xr.DataArray(times[0], {"event": data[0]["event"]})
     segments = segment_catalog(Segmentation(150, 7), events, times[1], np.empty(0))

@@ -10,27 +10,28 @@ import numpy as np
 from benchmarks.common import run_experiments
 from tests.simulated import bilby_parameters, bilby_waveforms, campaign, make_instrument, source_of
 
-SOURCES, DRAWS = 300, 20_000_000
+SOURCES = 300
+DRAWS = 20_000_000
 
 
 def bilby_seconds(instrument, sources):
     """The time per source, with the detectors and generators made beforehand."""
-    network, durations = instrument.network, instrument.waveform.duration(sources)
+    network = instrument.network
+    durations = instrument.waveform.duration(sources)
     set_ups = {}
     for duration in np.unique(durations):
         detectors = bilby.gw.detector.InterferometerList(list(network.names))
         for detector, psd in zip(detectors, network.psds, strict=True):
-            detector.minimum_frequency, detector.maximum_frequency = 20, network.frequencies[-1]
+            detector.minimum_frequency = 20
+            detector.maximum_frequency = network.frequencies[-1]
             detector.power_spectral_density = bilby.gw.detector.PowerSpectralDensity(
                 frequency_array=network.frequencies, psd_array=psd
             )
         set_ups[duration] = detectors, bilby_waveforms(duration)
     started = time.process_time()
     for row, duration in enumerate(durations):
-        (detectors, generator), source = (
-            set_ups[duration],
-            bilby_parameters(source_of(sources, row)),
-        )
+        (detectors, generator) = set_ups[duration]
+        source = bilby_parameters(source_of(sources, row))
         start = source["geocent_time"] + 2 - duration
         detectors.set_strain_data_from_power_spectral_densities(2048, duration, start)
         polarisations = generator.frequency_domain_strain(source)
@@ -43,7 +44,8 @@ def bilby_seconds(instrument, sources):
 
 def main():
     logging.getLogger("bilby").setLevel(logging.ERROR)
-    instrument, paper = make_instrument(), campaign()
+    instrument = make_instrument()
+    paper = campaign()
     drawn = paper.population.draw(np.random.default_rng(0), 100_000)
     passing = np.flatnonzero(instrument.snr_bound.best_case(drawn) >= 11)
     per_source = bilby_seconds(

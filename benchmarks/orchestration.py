@@ -20,10 +20,12 @@ def small_array(number):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=20_000)
-    count, kind = parser.parse_args().tasks, TaskType("small_array", 1, small_array)
+    count = parser.parse_args().tasks
+    kind = TaskType("small_array", 1, small_array)
     with TemporaryDirectory() as folder:
         for label in ("computed", "resumed"):
-            started, runner = time.perf_counter(), Runner(Store(folder, create=True))
+            started = time.perf_counter()
+            runner = Runner(Store(folder, create=True))
             runner.execute(lambda runner: runner.run_all(map(kind, range(count))))
             seconds = time.perf_counter() - started
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3

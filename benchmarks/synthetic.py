@@ -40,7 +40,8 @@ _NAMES = "mass_1", "mass_ratio", "redshift", "a_1", "a_2", "cos_tilt_1", "cos_ti
 
 def _observe(rng, point, wanted):
     """Found sources, their noisy coordinates and the number drawn."""
-    parts, drawn = [], 0
+    parts = []
+    drawn = 0
     while sum(len(part[-1]) for part in parts) < wanted:
         sources = MODEL.sample(rng, point, size := min(100 * wanted, 10**6))
         true = np.array([sources[name] for name in _NAMES])

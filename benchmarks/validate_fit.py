@@ -39,7 +39,8 @@ def main():
         compare(storage.open_results(options.store), references["max_variance_4"])
         return
     run_experiments("-m", *common, f"cut={','.join(CUTS)}", "seed=1,2,3,4,5")
-    tree, passed = storage.open_results(options.store), []
+    tree = storage.open_results(options.store)
+    passed = []
     for cut, reference in CUTS.items():
         for seed in range(1, 6):
             print(f"cut={cut} seed={seed}: ", end="")

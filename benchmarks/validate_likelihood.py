@@ -26,7 +26,8 @@ def report(label, ours, ln_likelihood, variance):
 
 def by_brute_force(point, events, injections):
     """ln L with the mass model written out in logarithms, on a grid of 2e5 nodes above mmin."""
-    p, others = SimpleNamespace(**point), Model(MODEL.components[1:])
+    p = SimpleNamespace(**point)
+    others = Model(MODEL.components[1:])
 
     def ln_taper(mass):
         x = np.clip((mass - p.mmin) / p.delta_m, 1e-12, 1 - 1e-12)
@@ -40,7 +41,8 @@ def by_brute_force(point, events, injections):
     power_norm = (p.mmax ** (1 - p.alpha) - p.mmin ** (1 - p.alpha)) / (1 - p.alpha)
 
     def ln_weights(table):
-        m1, m2 = table["mass_1"].values, table["mass_1"].values * table["mass_ratio"].values
+        m1 = table["mass_1"].values
+        m2 = table["mass_1"].values * table["mass_ratio"].values
         primary = (1 - p.lam) * (m1 <= p.mmax) * m1**-p.alpha / power_norm + p.lam * peak.pdf(m1)
         rest = m1 * m2**p.beta * others.density(table, point) / table["prior"].values
         return (

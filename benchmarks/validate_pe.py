@@ -24,7 +24,8 @@ from tests.support import TRUTH
 
 def is_detected(event, time):
     """By four fixed templates. A choice by the data alone leaves the ranks uniform."""
-    segment, best = event.segment, 0
+    segment = event.segment
+    best = 0
     for chirp_mass in (22.0, 28.0, 35.0, 44.0):
         source = draw_source(0, chirp_mass=chirp_mass, mass_ratio=0.8, a_1=0.0, a_2=0.0)
         source = as_sources({name: np.array([value]) for name, value in source.items()})
@@ -39,7 +40,8 @@ def is_detected(event, time):
 
 
 def pp(_):
-    tables, priors = [], EventPriors((20.0, 50.0), (0.125, 1.0), (1200.0, 4000.0), START_TIME)
+    tables = []
+    priors = EventPriors((20.0, 50.0), (0.125, 1.0), (1200.0, 4000.0), START_TIME)
     instrument = make_instrument()
     events = (event_of(instrument, draw_source(seed, priors)) for seed in count())
     for event in islice((event for event in events if is_detected(event, priors.time)), 100):

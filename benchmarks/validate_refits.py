@@ -19,10 +19,8 @@ SHARES = np.array([0.05, 0.5, 0.95])
 
 def write_duplicated(shared, tree, index, folder):
     """The realization as plain files, from the stored copies and the segments' GPS times alone."""
-    source, resampling = (
-        shared / "data/gwtc3",
-        tree["resampling"].to_dataset().sel(realization=index),
-    )
+    source = shared / "data/gwtc3"
+    resampling = tree["resampling"].to_dataset().sel(realization=index)
     paths = [folder / f"{name}_{index}.h5" for name in ("events", "injections")]
     with h5py.File(source / "events.h5") as old, h5py.File(paths[0], "w") as new:
         for name, column in old.items():
@@ -44,9 +42,11 @@ def compare(first, second):
         1 / float(fit["effective_samples"]) + 0.5 / tree["posterior"].sizes["draw"]
         for fit, tree in zip(fits, (first, second), strict=True)
     )
-    scores, widths = [], []
+    scores = []
+    widths = []
     for name, draws in second["posterior"].data_vars.items():
-        ours, edges = first["posterior"][name].values.ravel(), np.quantile(draws, SHARES)
+        ours = first["posterior"][name].values.ravel()
+        edges = np.quantile(draws, SHARES)
         shares = (ours[:, None] <= edges).mean(axis=0)
         scores.append((shares - SHARES) / np.sqrt(variance * SHARES * (1 - SHARES)))
         widths.append(abs(np.median(ours) - edges[1]) / np.ptp(edges))

@@ -19,9 +19,20 @@ class ClusterError(Exception):
 
 @dataclass(frozen=True)
 class Cluster:
-    """The Ray to join, or without an `address` an embedded one, and the limits on its actors.
+    """The Ray to use, and the limits on its actors.
 
-    `gpus` demands that many. With None, those that there are get used, up to `max_gpus`.
+    Attributes
+    ----------
+    address
+        The Ray to join. Without one, an embedded Ray is started.
+    gpus
+        The number of GPUs to demand. With None, those that there are get used, up to `max_gpus`.
+    max_actors, max_gpus, actors_per_gpu, actor_memory_gb
+        The limits; docs/clusters.md explains each.
+    idle_seconds, start_seconds
+        How long an idle actor is kept, and how long a node is waited for.
+    retries
+        How often a task is moved to a new actor when its own dies.
     """
 
     address: str | None = None
@@ -37,7 +48,15 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Capacity:
-    """The most CPU actors and GPUs to ask for, and whether Ray may yet meet a request."""
+    """What a cluster can offer.
+
+    Attributes
+    ----------
+    cpus, gpus
+        The most CPU actors and GPUs to ask for.
+    outlook
+        From a request for resources, it says whether Ray may yet meet it.
+    """
 
     cpus: int
     gpus: int
@@ -45,7 +64,9 @@ class Capacity:
 
 
 #: A live node is large enough; an autoscaler is at work on one; neither.
-FITS, COMING, NEVER = "fits", "coming", "never"
+FITS = "fits"
+COMING = "coming"
+NEVER = "never"
 
 
 def live_outlook(request: dict[str, float]) -> str:

@@ -25,7 +25,9 @@ class Dispatcher:
     def __init__(
         self, store: Store, cluster: Cluster, packages: Sequence[str], say: Callable[[str], None]
     ) -> None:
-        self._store, self._cluster, self._say = store, cluster, say
+        self._store = store
+        self._cluster = cluster
+        self._say = say
         self._packages = "orchestrator", "storage", *packages
         self._pools: dict[Resource, Pool] = {}
         self._uploaded: set[str] = set()
@@ -43,7 +45,17 @@ class Dispatcher:
         inputs: list[str],
         running: Callable[[], AbstractContextManager[None]],
     ) -> Done | Failure | DamagedInputs:
-        """Run a task on the results that the store holds under the keys `inputs`."""
+        """Run a task on an actor.
+
+        Parameters
+        ----------
+        task, key
+            The task, and the key under which its result is stored.
+        inputs
+            The keys under which the store holds its inputs' results.
+        running
+            It makes a context that lasts for as long as an actor works on the task.
+        """
         self._connect()
         from orchestrator.pool import ActorDiedError, NoNodeError, is_alive
 

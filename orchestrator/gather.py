@@ -18,7 +18,17 @@ from storage.runs import run_id
 
 @dataclass(frozen=True)
 class CellOutcome:
-    """How one combination of swept values ended: "ok", "unconverged", or "failed" with no task."""
+    """How one combination of swept values ended.
+
+    Attributes
+    ----------
+    labels
+        The value of each swept key.
+    status
+        "ok", "unconverged" or "failed".
+    task
+        The task of its result, unless it failed.
+    """
 
     labels: dict[str, Label]
     status: str
@@ -27,7 +37,17 @@ class CellOutcome:
 
 @dataclass(frozen=True)
 class RunInfo:
-    """What a command was asked to do. `nested` keys give child nodes, never dimensions."""
+    """What a command was asked to do.
+
+    Attributes
+    ----------
+    name
+        The run's name, if the user gave one.
+    study, config, overrides
+        The study, the resolved config and the command line.
+    nested
+        The swept keys that give child nodes, never dimensions.
+    """
 
     name: str | None
     study: str
@@ -59,7 +79,22 @@ GATHER = TaskType("gather", 2, _gather, lazy_inputs=True)
 async def gather_run(
     runner: Runner, info: RunInfo, outcomes: Sequence[CellOutcome]
 ) -> tuple[str, Commit]:
-    """Gather the cells into a tree, list it as the latest run, and return its name and commit."""
+    """Gather the cells into a tree, and list it as the latest run.
+
+    Parameters
+    ----------
+    runner
+        It has run the cells.
+    info
+        The command.
+    outcomes
+        How each cell ended.
+
+    Returns
+    -------
+    name, commit
+        The run's name, and the commit of its tree.
+    """
     tasks = [outcome.task for outcome in outcomes if outcome.task is not None]
     commits = runner.store.read_commits([done.key for done in await runner.run_all(tasks)])
     cells = tuple((tuple(outcome.labels.items()), outcome.status) for outcome in outcomes)

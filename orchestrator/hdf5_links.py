@@ -23,7 +23,8 @@ def linked_files(path: Path) -> list[Path]:
         If a virtual dataset's source is absent, since HDF5 would silently fill in for it. Other
         absent files are skipped: they stop a reader that needs them.
     """
-    found, waiting = {path.resolve(): path}, [path]
+    found = {path.resolve(): path}
+    waiting = [path]
     while waiting:
         parent = waiting.pop(0)
         for kind, name in remembered("links", _references, parent):

@@ -22,7 +22,10 @@ def _name(file: InputFile) -> str:
 
 
 def upload(store: Store, missing: MissingFiles, uploaded: set[str]) -> None:
-    """Put the files into the store. `uploaded` saves those that several tasks ask for at once."""
+    """Put the `missing` files into the `store`.
+
+    The set `uploaded` holds the hashes of those sent so far, as several tasks may ask at once.
+    """
     for file in missing:
         if file.sha256 not in uploaded or not store.files.listing(f"inputs/{file.sha256}"):
             file.check_unchanged()

@@ -15,7 +15,12 @@ from orchestrator.own_modules import PROJECT
 class InputFile:
     """A file from outside the store. Its content is part of a key, and its path is not.
 
-    `path` is absolute, and ends in the name that the user gave, even if that is a symbolic link.
+    Attributes
+    ----------
+    path
+        It is absolute, and ends in the name that the user gave, even if that is a symbolic link.
+    sha256
+        The hash of its content.
     """
 
     path: Path = field(compare=False)

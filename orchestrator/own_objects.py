@@ -139,7 +139,7 @@ def _all_active(importers: Sequence[Importer]) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class OwnFunction:
-    """A task's function, which runs with the own modules that its key holds."""
+    """A task's `function`, which runs with the `importers` of the own modules in its key."""
 
     importers: tuple[Importer, ...]
     function: Callable[..., Any]
@@ -151,7 +151,7 @@ class OwnFunction:
 
 @dataclass(frozen=True)
 class WithOwnCode:
-    """Is pickled together with the own modules that `value` needs, and unpickles as `value`."""
+    """Is pickled together with the `importers` that `value` needs, and unpickles as `value`."""
 
     importers: tuple[Importer, ...]
     value: object

@@ -8,7 +8,7 @@ from orchestrator.tasks import Task
 
 
 class Step(NamedTuple):
-    """A task's kind, its CPU time and its inputs' keys."""
+    """A task's `name`, its CPU time in `seconds`, and the keys of its `inputs`."""
 
     name: str
     seconds: float

@@ -68,15 +68,18 @@ class Pool:
     def __init__(
         self, store: Store, resource: Resource, capacity: Capacity, cluster: Cluster
     ) -> None:
-        self._cluster, self._outlook = cluster, capacity.outlook
+        self._cluster = cluster
+        self._outlook = capacity.outlook
         if resource == "cpu":
-            self._size, self._request = capacity.cpus, {"CPU": 1.0}
+            self._size = capacity.cpus
+            self._request = {"CPU": 1.0}
             # An actor without a GPU can still see one, and JAX would claim most of its memory.
             environment = {"JAX_PLATFORMS": "cpu"}
         else:
             # Ray counts in steps of 1e-4. Holding no CPU, these cannot be crowded out of a node.
             share = (10_000 // cluster.actors_per_gpu) / 10_000
-            self._size, self._request = capacity.gpus * cluster.actors_per_gpu, {"GPU": share}
+            self._size = capacity.gpus * cluster.actors_per_gpu
+            self._request = {"GPU": share}
             # Any platform, even if the driver, whose environment this may inherit, keeps to a CPU.
             fraction = f"{_CARD_SHARE * share:.3f}"
             environment = {"JAX_PLATFORMS": "", "XLA_CLIENT_MEM_FRACTION": fraction}
@@ -91,7 +94,9 @@ class Pool:
         self._waiting: deque[asyncio.Future[_Actor]] = deque()
         self._starting: dict[Any, asyncio.Task[None]] = {}
         self._idle: dict[_Actor, asyncio.TimerHandle] = {}
-        self._alive, self._failed_starts, self._has_run = 0, set[int](), False
+        self._alive = 0
+        self._failed_starts = set[int]()
+        self._has_run = False
         self._error: ClusterError | None = None
         self._watcher = self._spawn(self._watch())
 
@@ -146,7 +151,9 @@ class Pool:
                 return
             await asyncio.sleep(_WATCH_SECONDS)
         else:
-            self._alive, self._failed_starts, self._has_run = self._alive + 1, set(), True
+            self._alive = self._alive + 1
+            self._failed_starts = set()
+            self._has_run = True
             self._offer(_Actor(handle, node))
         del self._starting[handle]
         self._grow()

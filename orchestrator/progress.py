@@ -15,7 +15,8 @@ from orchestrator.tasks import Task
 
 _REFRESH_SECONDS = 0.25
 # Plain lines come at most this often, and at least this often while nothing changes.
-_PLAIN_SECONDS, _HEARTBEAT_SECONDS = 5.0, 60.0
+_PLAIN_SECONDS = 5.0
+_HEARTBEAT_SECONDS = 60.0
 
 
 def _clock(seconds: float) -> str:
@@ -70,12 +71,14 @@ class Progress:
         longest = 0.0
         for task, started in self._running.items():
             done = min(time.monotonic() - started, means[task.type.name])
-            work, longest = work - done, max(longest, means[task.type.name] - done)
+            work = work - done
+            longest = max(longest, means[task.type.name] - done)
         return max(work / max(len(self._running), 1), longest)
 
     def line(self) -> str:
         """The state in one line."""
-        counts, unfinished = self.counts, self._unfinished.total()
+        counts = self.counts
+        unfinished = self._unfinished.total()
         parts = [
             f"{counts['computed'] + counts['cached']}/{counts.total() + unfinished} tasks done"
         ]
@@ -101,10 +104,12 @@ class Progress:
                 while True:
                     live.update(Text(self.line()), refresh=True)
                     await asyncio.sleep(_REFRESH_SECONDS)
-        last_state, last_time = None, 0.0
+        last_state = None
+        last_time = 0.0
         while True:
             await asyncio.sleep(_PLAIN_SECONDS)
             state = self.counts.total(), self._unfinished.total(), len(self._running)
             if state != last_state or time.monotonic() - last_time > _HEARTBEAT_SECONDS:
                 self.say(self.line())
-                last_state, last_time = state, time.monotonic()
+                last_state = state
+                last_time = time.monotonic()

@@ -18,7 +18,8 @@ from storage import Failure, Store, StoreError
 from storage.leases import lease
 
 # A failure is announced this much later, unless the study has ended and reported it by then.
-_NOTICE_SECONDS, _MOST_NOTICES = 3.0, 5
+_NOTICE_SECONDS = 3.0
+_MOST_NOTICES = 5
 # A long list of tasks is worked off this many at a time, so that the rest take no memory.
 _LANES = 512
 _MOST_REPAIRS = 5
@@ -144,7 +145,8 @@ class Runner:
         del self._unfinished[task.key]
 
     async def _compute(self, task: Task) -> Done | Failure:
-        key, running = self.keys(task), partial(self.progress.running, task)
+        key = self.keys(task)
+        running = partial(self.progress.running, task)
         for _ in range(_MOST_REPAIRS):
             inputs = [done.key for done in await self.run_all(task.inputs)]
             outcome = await self._dispatcher.run(task, key, inputs, running)

@@ -120,7 +120,15 @@ class InputNames(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A node of the graph."""
+    """A node of the graph. Calling a `TaskType` makes one.
+
+    Attributes
+    ----------
+    type, config
+        What to run, and its settings.
+    inputs, input_names
+        The tasks whose results it receives, and how they are passed.
+    """
 
     type: TaskType
     config: Any
@@ -166,7 +174,7 @@ class Task:
 
 
 class Done(NamedTuple):
-    """What the driver keeps of a result: its key in the store, and its scalars by path."""
+    """What the driver keeps of a result: its `key` in the store, and its `scalars` by path."""
 
     key: str
     scalars: Scalars

@@ -31,14 +31,22 @@ def _without_secrets(text: str) -> str:
 
 
 def failure_of(key: str, task: str, error: BaseException) -> Failure:
-    """An exception as a record, without any credential of the environment."""
+    """Record the `error` of a `task` under its `key`, without any credential of the environment."""
     message, trace = map(_without_secrets, (str(error), "".join(traceback.format_exception(error))))
     return Failure(key, task, type(error).__name__, message, trace, now())
 
 
 @dataclass(frozen=True)
 class DamagedInputs:
-    """An actor's answer when the results under these keys must first be computed again."""
+    """An actor's answer when some inputs must first be computed again.
+
+    Attributes
+    ----------
+    keys
+        Those of the damaged results.
+    failure
+        What to record if that does not help.
+    """
 
     keys: frozenset[str]
     failure: Failure
@@ -66,14 +74,24 @@ class Worker:
             logging.getLogger("jax").addHandler(handler)
         # One thread an actor: no oversubscription, and numbers that ignore the core count.
         threadpool_limits(1)
-        self._store, self._resource, self._sees_store = store, resource, False
+        self._store = store
+        self._resource = resource
+        self._sees_store = False
         self._copies = LocalCopies(store)
         self._loaded: dict[str, tuple[Commit, Any]] = {}
 
     def run(
         self, task_type: TaskType, key: str, config: Any, inputs: list[str], names: InputNames
     ) -> Done | Failure | MissingFiles | DamagedInputs | NoGpu:
-        """Run one task to its commit, or return why it could not."""
+        """Run one task to its commit, or return why it could not.
+
+        Parameters
+        ----------
+        task_type, key, config
+            The task.
+        inputs, names
+            The keys of its inputs, and how they are passed to its function.
+        """
         try:
             self._check_store()
             if commit := self._store.find_intact(key):

@@ -38,6 +38,7 @@ class Appended:
             values += max(variable.size for variable in piece.data_vars.values())
             if values >= CHUNK_VALUES:
                 yield xr.concat(waiting, self.dim)
-                waiting, values = [], 0
+                waiting = []
+                values = 0
         if waiting:
             yield xr.concat(waiting, self.dim)

@@ -77,7 +77,8 @@ class BucketFiles:
 
     def _ask(self, method: str, *arguments: Any, **options: Any) -> Any:
         system = _file_system(self.url.partition(":")[0])
-        deadline, pause = time.monotonic() + self.patience, 0.5
+        deadline = time.monotonic() + self.patience
+        pause = 0.5
         while True:
             try:
                 return getattr(system, method)(*arguments, **options)

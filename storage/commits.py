@@ -9,7 +9,23 @@ from storage.files import decode, encode
 
 @dataclass(frozen=True)
 class Commit:
-    """The marker of a finished task: which attempt won, and what it wrote."""
+    """The marker of a finished task.
+
+    Attributes
+    ----------
+    key, attempt
+        The task, and the attempt that counts.
+    kind
+        The name of the xarray class of its result.
+    files
+        The size and the SHA-256 of each file that it wrote.
+    scalars
+        The result's values without a dimension, by path.
+    about
+        Its provenance: the task's name, config and inputs, and the libraries' versions.
+    finished
+        When it was committed.
+    """
 
     key: str
     attempt: str

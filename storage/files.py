@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.25
 
 
 class Entry(NamedTuple):
-    """A file's size, and when it was written, in seconds since 1970."""
+    """A file's `size` in bytes, and when it was `written`, in seconds since 1970."""
 
     size: int
     written: float
@@ -128,7 +128,8 @@ class LocalFiles:
         return sorted(path.name for path in self.location(folder).glob("[!.]*"))
 
     def listing(self, folder: str) -> dict[str, Entry]:
-        found, waiting = {}, [top := str(self.location(folder))]
+        found = {}
+        waiting = [top := str(self.location(folder))]
         while waiting:
             with suppress(FileNotFoundError), os.scandir(waiting.pop()) as entries:
                 for entry in entries:

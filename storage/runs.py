@@ -17,7 +17,7 @@ _ID_LENGTH = 12
 
 
 def record_run(store: Store, commit: Commit, name: str, about: dict[str, Any]) -> None:
-    """List a gathered tree as the latest run."""
+    """List the tree of a `commit` as the latest run of a `store`, with its `name` and `about`."""
     record = {"name": name, "key": commit.key, "finished": now(), **about}
     store.files.replace(f"runs/{commit.key}", encode(record))
 
@@ -48,9 +48,28 @@ def list_runs(store: str | Path) -> pd.DataFrame:
 def open_results(
     store: str | Path, name: str | None = None, config: Mapping[str, Any] | None = None
 ) -> xr.DataTree:
-    """Open a run lazily: the latest, or the latest with this name or id and these settings.
+    """Open a run lazily.
 
-    `config` holds values by their dotted keys. A swept key matches each of its values.
+    Parameters
+    ----------
+    store
+        The store's folder or URL.
+    name
+        The run's name or id. The default is the latest run, and of several with one name the latest
+        is opened.
+    config
+        Settings that the run must have, by their dotted keys. A swept key matches each of its
+        values.
+
+    Returns
+    -------
+    xarray.DataTree
+        The run. docs/results.md describes its nodes.
+
+    Raises
+    ------
+    StoreError
+        If there is no such run, or it is damaged.
     """
     opened = Store(store)
     tree = opened.open(find_run(opened, name, config), cache=True)
@@ -63,7 +82,7 @@ def report_folder(run: Commit) -> str:
 
 
 def find_run(store: Store, name: str | None, config: Mapping[str, Any] | None = None) -> Commit:
-    """The commit of the latest run, or of the latest with this name or id."""
+    """Find the commit of a run. The parameters are those of `open_results`."""
     records = _records(store)
     if not records:
         raise StoreError(f"{store.root} holds no finished run")

@@ -34,7 +34,17 @@ def now() -> str:
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a task last failed."""
+    """Why a task last failed.
+
+    Attributes
+    ----------
+    key, task
+        Its key, and the name of its type.
+    error_type, message, traceback
+        The exception.
+    failed
+        When it was raised.
+    """
 
     key: str
     task: str
@@ -46,7 +56,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """The saved state of one unfinished task."""
+    """The saved state of one unfinished task, under a `name` among the store's `files`."""
 
     files: Files
     name: str
@@ -86,7 +96,8 @@ class Store:
 
     def check(self, create: bool = False) -> None:
         """Make sure that this process finds a store that it can read."""
-        files, is_file = self.files, isinstance(self.root, Path) and self.root.is_file()
+        files = self.files
+        is_file = isinstance(self.root, Path) and self.root.is_file()
         try:
             header = files.read("zarr.json")
             if header is None and not is_file and files.names("") in ([], ["zarr.json"]):
@@ -129,9 +140,23 @@ class Store:
     def commit(
         self, key: str, output: Output, about: dict[str, Any], started: float | None = None
     ) -> Commit:
-        """Store a task's output, and return the commit that counts: the first intact one.
+        """Store a task's output.
 
-        The CPU time since `started` is recorded with it.
+        Parameters
+        ----------
+        key
+            The task's key.
+        output
+            Its result.
+        about
+            Its provenance.
+        started
+            The process's CPU time when the task began, from which its cost is recorded.
+
+        Returns
+        -------
+        Commit
+            The commit that counts, which is the first intact one.
         """
         commit = Commit(key, uuid4().hex[:12], type(output).__name__, {}, {}, about, "")
         try:

@@ -27,7 +27,17 @@ _SHORTENED_NAME = 60
 
 @dataclass(frozen=True)
 class Cell:
-    """One combination of swept values, and its tree unless it failed."""
+    """One combination of swept values.
+
+    Attributes
+    ----------
+    labels
+        The value of each swept key.
+    status
+        "ok", "unconverged" or "failed".
+    tree
+        Its result, unless it failed.
+    """
 
     labels: dict[str, Label]
     status: str
@@ -36,10 +46,17 @@ class Cell:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Cells that form a full grid, and the attributes of their root.
+    """Cells that form a full grid.
 
-    A key in `nested`, one named like a variable, or one that changes the cells' variables,
-    shapes, labels, units or attributes gives child nodes.
+    Attributes
+    ----------
+    cells
+        The cells.
+    attrs
+        The attributes of their root.
+    nested
+        Keys that give child nodes. So does a key that is named like a variable, or that changes the
+        cells' variables, shapes, labels, units or attributes.
     """
 
     cells: Sequence[Cell]

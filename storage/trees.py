@@ -19,7 +19,8 @@ ORIGIN = "gwsweep_origin"
 
 def chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Chunks that keep the last dimensions whole, since queries select along the first."""
-    chunks, room = [], CHUNK_VALUES
+    chunks = []
+    room = CHUNK_VALUES
     for length in reversed(shape):
         chunks.append(max(1, min(length, room)))
         room //= chunks[-1]
@@ -64,7 +65,7 @@ def _nodes(output: xr.DataArray | xr.Dataset | xr.DataTree) -> dict[str, xr.Data
 def write_tree(
     output: xr.DataArray | xr.Dataset | xr.DataTree, path: Path, consolidated: bool = True
 ) -> None:
-    """Write a new Zarr group."""
+    """Write an `output` as a new Zarr group at `path`, with `consolidated` metadata or without."""
     tree = xr.DataTree.from_dict({name: storable(node) for name, node in _nodes(output).items()})
     # Zarr looks for many files that are not there, which on a disk takes longer than the writing.
     written: dict[str, Any] = {}

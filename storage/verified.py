@@ -20,12 +20,14 @@ from storage.files import Files, LocalFiles
 
 #: In a bucket, a result also holds its small files in this one, so that it opens in one request.
 BUNDLE = "small.zip"
-_SMALL_BYTES, _BUNDLE_BYTES = 2**15, 2**20
+_SMALL_BYTES = 2**15
+_BUNDLE_BYTES = 2**20
 
 
 def write_bundle(folder: Path) -> None:
     """Pack a tree's consolidated metadata and its smallest chunks."""
-    entries, room = LocalFiles(folder).listing(""), _BUNDLE_BYTES
+    entries = LocalFiles(folder).listing("")
+    room = _BUNDLE_BYTES
     with ZipFile(folder / BUNDLE, "w", ZIP_DEFLATED) as bundle:
         bundle.write(folder / "zarr.json", "zarr.json")
         for size, name in sorted((entry.size, name) for name, entry in entries.items()):
@@ -85,7 +87,8 @@ class VerifiedResult(zarr.abc.store.Store):
         """Put the files below a folder into another, as hard links where they are local."""
         for name in self._listed:
             if name.startswith(f"{folder}/"):
-                content, path = self.read(name), target / name[len(folder) + 1 :]
+                content = self.read(name)
+                path = target / name[len(folder) + 1 :]
                 path.parent.mkdir(parents=True, exist_ok=True)
                 if not self._files.distant:
                     # Linux refuses a link to another user's file (fs.protected_hardlinks).

@@ -50,7 +50,15 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Chosen:
-    """Each candidate with its verdict, and the reason for each event that is left out."""
+    """The outcome of choosing events.
+
+    Attributes
+    ----------
+    events
+        Each candidate, with its verdict.
+    left_out
+        The reason for each event that is not fitted, by its name.
+    """
 
     events: list[Candidate]
     left_out: dict[str, str]

@@ -42,7 +42,8 @@ class EventTable:
                     "it has no header in UTF-8 text with a column that identifies the events "
                     f"(name or row) and one of {', '.join(_VALUES)}"
                 )
-            self.path, self._table = path, table
+            self.path = path
+            self._table = table
             self._lines: dict[str, list[int]] = defaultdict(list)
             self._names: dict[str, str] = {}
             #: The event that each value of the `row` column stands for.
@@ -79,7 +80,8 @@ class EventTable:
         self, rows: Sequence[int], names: Sequence[str], parse: Callable[[str, str], float]
     ) -> dict[int, float]:
         with naming(self.path):
-            cells, lines = self._cells(names), self._table.lines
+            cells = self._cells(names)
+            lines = self._table.lines
             return {row: parse(cells[row], f"line {lines[row]}") for row in rows if cells[row]}
 
     def time(self, event: str) -> float:

@@ -63,7 +63,10 @@ def read_events(
 
 
 def read_all_events(path: Path, columns: Sequence[Column], options: EventOptions) -> xr.Dataset:
-    """`read_events`, with any copies of an event, for a caller that will choose among them."""
+    """Read a file as `read_events` does, but keep any copies of an event.
+
+    The parameters are those of `read_events`. The caller chooses among the copies.
+    """
     name = event_name(path)
     with opened(path) as file:
         analysis = None

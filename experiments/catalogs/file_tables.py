@@ -46,10 +46,19 @@ class _Fields:
 
 @dataclass(frozen=True)
 class FileTable:
-    """Readers of columns, and attributes, by their names in lower case.
+    """A table in a file, whose columns are read when they are needed.
 
-    `preload` takes the names of columns that will be needed, and reads them in one pass where
-    that is quicker than one by one.
+    Attributes
+    ----------
+    columns
+        A function that reads each column, by its name in lower case.
+    attrs
+        The table's attributes, by their names in lower case.
+    texts
+        For a text table, a function that gives a column's cells as they are written.
+    preload
+        It takes the names of columns that will be needed, and reads them in one pass where that is
+        quicker than one by one.
     """
 
     columns: Mapping[str, Callable[[], Any]]

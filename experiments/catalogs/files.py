@@ -48,8 +48,8 @@ def naming(path: str | Path) -> Iterator[None]:
         yield
     except (OSError, EOFError, zlib.error) as error:
         # An error of the system has a number, and says nothing about the file's content.
-        doubt = "" if getattr(error, "errno", None) else "; it may be truncated"
-        raise InputError(f"{path} cannot be read{doubt}: {error}") from error
+        hint = "" if getattr(error, "errno", None) else "; it may be truncated"
+        raise InputError(f"{path} cannot be read{hint}: {error}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

@@ -22,7 +22,17 @@ _UNREAD_SUFFIXES = (".npy", ".npz", ".pkl", ".pickle", ".parquet", ".xlsx", ".bz
 
 @dataclass(frozen=True)
 class EventPath:
-    """A file, what it holds, and the error that opening it gave, if any."""
+    """A file that may hold events.
+
+    Attributes
+    ----------
+    path
+        Where it is.
+    contents
+        What it holds.
+    error
+        The error that opening it gave, if any.
+    """
 
     path: Path
     contents: Contents
@@ -68,14 +78,16 @@ def event_paths(paths: Sequence[Path]) -> tuple[list[EventPath], dict[str, str]]
     dict
         By the name of each other file that seems to hold an event, why it is not used.
     """
-    files, others = [], []
+    files = []
+    others = []
     for path in paths:
         if format_suffix(path) in _EVENT_SUFFIXES and path.suffix.lower() != ".gz":
             files.append(EventPath.of(path))
         else:
             others.append(path)
     known = {identity(event_name(file.path)) for file in files}
-    unread, left_out = [], {}
+    unread = []
+    left_out = {}
     for path in others:
         readable = format_suffix(path) in (*_EVENT_SUFFIXES, *_DOUBTFUL_SUFFIXES)
         if not readable or (file := EventPath.of(path)).contents.layout == "unknown":

@@ -136,7 +136,8 @@ class InjectionFile:
             if times.size <= FEWEST_TIMES:
                 return ()
             timeline = Timeline.of(times, BREAK_DAYS)
-            starts, ends = timeline.starts - timeline.slack[0], timeline.ends + timeline.slack[1]
+            starts = timeline.starts - timeline.slack[0]
+            ends = timeline.ends + timeline.slack[1]
             spans += zip(starts.tolist(), ends.tolist(), strict=True)
         return tuple(sorted(spans))
 
@@ -352,6 +353,29 @@ def read_injections(
     options: InjectionOptions | None = None,
     with_missed: bool = False,
 ) -> xr.Dataset:
-    """The found injections, with `total_generated` and `analysis_time` (years)."""
+    """Read the found injections of a file.
+
+    Parameters
+    ----------
+    path
+        One of the LVK's injection releases, or a plain table.
+    columns
+        The source parameters to read, such as a model's `columns`.
+    options
+        The selection, the cosmology, and any values in place of the file's totals.
+    with_missed
+        Whether to keep the times of the missed injections too.
+
+    Returns
+    -------
+    xarray.Dataset
+        A row for each found injection, with its `prior`. The attributes `total_generated` and
+        `analysis_time`, in years, complete it.
+
+    Raises
+    ------
+    InputError
+        If the file is unusable. The message names the cause.
+    """
     with open_injections(path, options) as injections:
         return injections.table(columns, with_missed)

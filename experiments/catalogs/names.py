@@ -38,7 +38,8 @@ _SHORT = {
     "GW190814": "211039",
 }
 _NAME = re.compile(r"GW\d{6}(?:_\d{6})?(?!\d)", re.IGNORECASE)
-_GPS_START, _LAST_LEAP = datetime(1980, 1, 6, tzinfo=UTC), datetime(2017, 1, 1, tzinfo=UTC)
+_GPS_START = datetime(1980, 1, 6, tzinfo=UTC)
+_LAST_LEAP = datetime(2017, 1, 1, tzinfo=UTC)
 
 
 def name_in(text: str) -> str | None:

@@ -28,7 +28,17 @@ _RESAMPLED = "reweighted_using_rejection_sampling"
 
 @dataclass(frozen=True)
 class Analysis:
-    """The samples under one label, and what the file says of their prior."""
+    """One analysis of an event, in a parameter-estimation file.
+
+    Attributes
+    ----------
+    label
+        Its name in the file.
+    file_table
+        Its posterior samples.
+    prior
+        What the file says of their prior.
+    """
 
     label: str
     file_table: FileTable
@@ -52,9 +62,17 @@ class Analysis:
         return False
 
     def columns(self, prior: PePrior, cosmology_name: str, spins: bool) -> dict[str, np.ndarray]:
-        """The source parameters under a cosmology, the prior's density in them, and any weight.
+        """Compute the source parameters, the prior's density in them, and any weight.
 
-        Without `spins`, the prior is that of the masses and the redshift alone.
+        Parameters
+        ----------
+        prior
+            The prior under which the samples were drawn.
+        cosmology_name
+            The cosmology that turns distances into redshifts.
+        spins
+            Whether to read the spins. If not, the prior is that of the masses and the redshift
+            alone.
         """
         file_table = self.file_table
         cosmology = cosmology_named(cosmology_name)
@@ -111,9 +129,18 @@ def holds_analyses(file: h5py.File) -> bool:
 
 
 def analysis_in_hdf5(file: h5py.File, name: str, labels: Sequence[str], strict: bool) -> Analysis:
-    """The first analysis among the `labels` or, unless `strict`, the only one.
+    """Choose an analysis in an HDF5 file.
 
-    `name` is the file's, which the LVK uses to mark its distance prior.
+    Parameters
+    ----------
+    file
+        The open file.
+    name
+        The file's name, which the LVK uses to mark its distance prior.
+    labels
+        The analyses to look for, in order of preference.
+    strict
+        Whether one of those is required. If not, a file's only analysis will do.
     """
     if _is_bilby(file):
         priors = "{}"

@@ -39,7 +39,18 @@ _MASS_PARAMETERS = ("mass_1", "mass_2", "chirp_mass", "mass_ratio", "total_mass"
 
 @dataclass(frozen=True)
 class PePrior:
-    """Uniform, isotropic spins; flat in detector-frame masses or else in chirp mass and q."""
+    """The prior of a parameter estimation, whose spins are uniform and isotropic.
+
+    Attributes
+    ----------
+    distance
+        "euclidean", "flat", "comoving" or "comoving_volume"; docs/data.md defines them.
+    chirp_mass
+        Whether it is flat in the detector-frame chirp mass and the mass ratio, rather than in the
+        detector-frame component masses.
+    cosmology
+        The cosmology of a comoving prior.
+    """
 
     distance: str
     chirp_mass: bool = False
@@ -78,7 +89,15 @@ class PePrior:
     def density(
         self, cosmology: Cosmology, mass_1: np.ndarray, mass_ratio: np.ndarray, redshift: np.ndarray
     ) -> np.ndarray:
-        """Unnormalised, in source-frame mass_1, q and the redshift that `cosmology` gives."""
+        """Compute the unnormalised density in the source-frame mass_1, q and redshift.
+
+        Parameters
+        ----------
+        cosmology
+            The cosmology that gave the redshifts, which may differ from the prior's own.
+        mass_1, mass_ratio, redshift
+            The samples.
+        """
         distance = cosmology.luminosity_distance(redshift)
         if self.distance.startswith("comoving"):
             z = (own := cosmology_named(self.cosmology)).redshift(distance)
@@ -149,7 +168,8 @@ class StoredPrior:
         name = next((name for name in ("luminosity_distance", "redshift") if name in kinds), None)
         if name is None:
             return replace(self, gaps=(*self.gaps, "it stores no prior of the distance"))
-        text, distance = texts[name], _STORED_DISTANCES.get(kinds[name], "")
+        text = texts[name]
+        distance = _STORED_DISTANCES.get(kinds[name], "")
         if distance.startswith("comoving"):
             # Without one of its own, bilby takes Planck15.
             own = "cosmology" in text.replace("cosmology=None", "")

@@ -70,9 +70,22 @@ def require_built_in(columns: Sequence[Column], file_kind: str) -> None:
 def plain_columns(
     file_table: FileTable, columns: Sequence[Column], dims: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """What is needed for the `columns`, with `prior` and any `weight`.
+    """Read source parameters from a plain table.
 
-    The prior covers every spin column of the table, so those are read even if no model uses them.
+    Parameters
+    ----------
+    file_table
+        The table.
+    columns
+        The source parameters that are wanted.
+    dims
+        The names of the table's axes, for messages.
+
+    Returns
+    -------
+    dict
+        What is needed for the `columns`, with `prior` and any `weight`. The prior covers every spin
+        column of the table, so those are read even if no model uses them.
     """
     file_table.preload(plain_names(columns))
     names = {name: each.spellings for name, each in source_parameters([*SPINS, *columns]).items()}

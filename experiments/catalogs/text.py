@@ -24,7 +24,17 @@ COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")
 
 @dataclass(frozen=True)
 class Header:
-    """A table's header: its line from 1, its fields as written, and those in lower case."""
+    """The line of a text table that names its columns.
+
+    Attributes
+    ----------
+    line
+        Its number, counted from 1.
+    separator
+        What stands between its fields.
+    fields, names
+        Its fields as they are written, and in lower case.
+    """
 
     line: int
     separator: str
@@ -46,7 +56,17 @@ class Header:
 
 @dataclass(frozen=True)
 class TextTable:
-    """The cells by their column's name in lower case, and the line that each row is on."""
+    """The cells of a text table.
+
+    Attributes
+    ----------
+    columns
+        The cells of each column, by its name in lower case.
+    repeated
+        The names that more than one column has.
+    lines
+        The line of the file that each row is on.
+    """
 
     columns: dict[str, Sequence[str]]
     repeated: frozenset[str]
@@ -59,10 +79,12 @@ class TextTable:
             return None
         with open_text(path) as file:
             lines = list(islice(file, header.line, None))
-        names, width = header.names, len(header.names)
+        names = header.names
+        width = len(header.names)
         numbered = list(enumerate(_rows(lines, header.separator), header.line + 1))
         events = {row[0] for _, row in numbered if row} if names[0] in EVENT_NAMES else None
-        rows, numbers = [], []
+        rows = []
+        numbers = []
         for number, row in numbered:
             if not any(row) or row == header.fields or _is_comment(row, events):
                 continue

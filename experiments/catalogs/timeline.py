@@ -22,9 +22,16 @@ _SLACK_SPACINGS = 8.0
 
 @dataclass(frozen=True)
 class Timeline:
-    """Observing runs as GPS ranges, joined by gaps of the injections' median `spacing`.
+    """Observing runs, laid end to end.
 
-    `slack` is how far before and after each run an event may lie, shaped (2, run).
+    Attributes
+    ----------
+    starts, ends
+        The GPS range of each run.
+    slack
+        How far before and after each run an event may lie, shaped (2, run).
+    spacing
+        The median time between injections, which is also the gap left between two runs.
     """
 
     starts: np.ndarray
@@ -52,7 +59,8 @@ class Timeline:
             for gap in np.flatnonzero(gaps > break_days * DAY_SECONDS)
             if gaps[gap] > _BREAK_SPACINGS * max(spacing_near(gap, -1), spacing_near(gap, 1))
         ]
-        before, after = np.array([-1, *breaks]), np.array([*breaks, gaps.size])
+        before = np.array([-1, *breaks])
+        after = np.array([*breaks, gaps.size])
         near = [[spacing_near(gap, 1) for gap in before], [spacing_near(gap, -1) for gap in after]]
         slack = _SLACK_SPACINGS * np.array(near)
         return cls(times[before + 1], times[after], slack, float(np.median(gaps)))
@@ -62,7 +70,8 @@ class Timeline:
 
         Injections need not fill their run: those of O1 start 4.3 days after GW150914.
         """
-        starts, ends = self.starts.copy(), self.ends.copy()
+        starts = self.starts.copy()
+        ends = self.ends.copy()
         beyond = event_times[~self.covers(event_times)]
         for span in PERIODS.values():
             runs = np.flatnonzero((self.starts <= span[1]) & (self.ends >= span[0]))
@@ -88,7 +97,8 @@ class Timeline:
     def covers(self, times: np.ndarray) -> np.ndarray:
         """Which GPS times lie in a run."""
         runs = self._runs(times)
-        first, last = self.starts - self.slack[0], self.ends + self.slack[1]
+        first = self.starts - self.slack[0]
+        last = self.ends + self.slack[1]
         return (times >= first[runs]) & (times <= last[runs])
 
     def segments(self, times: np.ndarray, count: int) -> np.ndarray:

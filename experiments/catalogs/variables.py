@@ -44,7 +44,15 @@ def _lever(q: np.ndarray) -> np.ndarray:
 def isotropic_density(
     q: np.ndarray, chi_eff: np.ndarray, chi_p: np.ndarray | None = None
 ) -> np.ndarray:
-    """p(chi_eff | q) or p(chi_eff, chi_p | q), for uniform magnitudes and isotropic tilts."""
+    """Compute p(chi_eff | q) or p(chi_eff, chi_p | q), for uniform magnitudes and isotropic tilts.
+
+    Parameters
+    ----------
+    q, chi_eff
+        The mass ratio and the effective aligned spin of each source.
+    chi_p
+        The effective precessing spin, if the density is to be over it too.
+    """
     columns = [q, chi_eff] if chi_p is None else [q, chi_eff, np.maximum(chi_p, 1e-9)]
     starts = range(0, q.size, _ROWS)
     return np.concatenate([_density(*(x[n : n + _ROWS, None] for x in columns)) for n in starts])
@@ -67,7 +75,8 @@ def _density(q: np.ndarray, chi_eff: np.ndarray, chi_p: np.ndarray | None = None
     def integrand(s: np.ndarray) -> np.ndarray:
         if chi_p is None:
             return below(total - q * s, 1.0) * below(s, 1.0)
-        first, second = (total - q * s, chi_p), (s, chi_p / _lever(q))
+        first = (total - q * s, chi_p)
+        second = (s, chi_p / _lever(q))
         return at(*first) * below(*second) + below(*first) * at(*second) / _lever(q)
 
     if chi_p is not None:

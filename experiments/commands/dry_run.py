@@ -82,7 +82,17 @@ def check_recompute(config: Config, command: str, planned: list[tuple[Study, obj
 
 
 def describe_forecast(config: Config, command: str, planned: list[tuple[Study, object]]) -> str:
-    """The tasks by kind, the totals and the critical path."""
+    """List what a command would do: its tasks by kind, their totals and the critical path.
+
+    Parameters
+    ----------
+    config
+        The settings that the cells share.
+    command
+        The command's identity in the store, which decides the keys after `recompute`.
+    planned
+        Each cell's study and plan.
+    """
     store = _existing_store(config)
     forecast = Forecast(store, StoredKeys(store, command, config.recompute))
     unforeseen = set()

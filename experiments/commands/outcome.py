@@ -15,7 +15,7 @@ RUN_FILE_VARIABLE = "GWSWEEP_RUN_FILE"
 
 
 def tell_caller(store: str, name: str, run_id: str) -> None:
-    """Write where a run is, if the caller has asked for that.
+    """Write the `store`, `name` and `run_id` of a run to a file, if the caller has asked for that.
 
     The store's latest run would not do, as another command may finish in between.
     """

@@ -24,11 +24,26 @@ def write_report(
     studies: Mapping[str, Study],
     again: bool = False,
 ) -> str:
-    """Write the page of a run beside its figures, once unless asked `again`, and say where."""
-    files, folder, wanted = store.files, report_folder(run), json.dumps(asdict(config)).encode()
+    """Write the page of a run beside its figures, and return a line that says where.
+
+    Parameters
+    ----------
+    store, run
+        The store, and the run's commit in it.
+    config
+        Which figures to draw.
+    studies
+        The studies that supply the page's text, by name.
+    again
+        Whether to write a report that exists already.
+    """
+    files = store.files
+    folder = report_folder(run)
+    wanted = json.dumps(asdict(config)).encode()
     drawn = f"{folder}/.drawn"
     if again or "report.html" not in files.names(folder) or files.read(drawn) != wanted:
-        tree, figures = store.open(run, cache=True), []
+        tree = store.open(run, cache=True)
+        figures = []
         try:
             with files.staging(folder) as local:
                 if config.figures:
@@ -52,7 +67,8 @@ def write_report(
 
 
 def _answers(tree: xr.DataTree, studies: Mapping[str, Study]) -> list[Answer]:
-    kind, answers = json.loads(tree.attrs["config"])["study"]["kind"], []
+    kind = json.loads(tree.attrs["config"])["study"]["kind"]
+    answers = []
     for cell in cells_of(tree):
         own = kind if isinstance(kind, str) else cell.labels["study"]
         # A store may come from anyone, so no file that it names is run.

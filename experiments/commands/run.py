@@ -84,7 +84,8 @@ def _run_jobs(jobs: list[Job], overrides: list[str]) -> int:
     lines: dict[int, str] = {}
 
     async def run_cell(index: int) -> CellOutcome:
-        labels, study = jobs[index].labels, studies[index]
+        labels = jobs[index].labels
+        study = studies[index]
         prefix = " ".join(f"{key}={value}" for key, value in labels.items()) or info.study
         try:
             task = await study.run(plans[index], runner)

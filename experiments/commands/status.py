@@ -24,7 +24,8 @@ def describe_failure(failure: Failure) -> str:
 
 def describe_store(config: Config) -> str:
     """The runs, and the done, checkpointed and failed tasks."""
-    store, runs = Store(config.store), list_runs(config.store)
+    store = Store(config.store)
+    runs = list_runs(config.store)
     lines = [f"Store {store.root}", "", f"Runs: {len(runs)}"]
     for run in runs.itertuples():
         lines.append(
@@ -48,7 +49,9 @@ def describe_store(config: Config) -> str:
 
 
 def _done_tasks(store: Store, latest_run: list[str]) -> list[str]:
-    steps, versions, actors = {}, set(), Counter[tuple[str, str]]()
+    steps = {}
+    versions = set()
+    actors = Counter[tuple[str, str]]()
     for commit in store.commits():
         about = commit.about
         steps[commit.key] = Step(about["task"], about["seconds"], about["inputs"])

@@ -11,7 +11,15 @@ from experiments.config import Config
 
 
 class StoreCommand(NamedTuple):
-    """A function that returns what to print, and the config keys and groups that it reads."""
+    """A command that makes no run.
+
+    Attributes
+    ----------
+    function
+        It does the work, and returns what to print.
+    reads
+        The config keys and groups that it reads.
+    """
 
     function: Callable[[Config], str]
     reads: tuple[str, ...]

@@ -22,7 +22,7 @@ from experiments.studies.declarations import built_in_studies
 
 @dataclass
 class CutConfig(Choice):
-    """The limit on Monte Carlo error."""
+    """The group `cut`: the limit on Monte Carlo error. docs/configuration.md explains each key."""
 
     max_variance: float = DEFAULT_MAX_VARIANCE
     #: Also find ln Z under a looser cut. By default, where a sweep gives Bayes factors.
@@ -31,7 +31,7 @@ class CutConfig(Choice):
 
 @dataclass
 class SharedConfig:
-    """The settings of a job that belong to no single study."""
+    """The settings of a job that belong to no single study. docs/configuration.md lists them."""
 
     store: str = "results.zarr"
     name: str | None = None

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 @dataclass
 class ReportConfig:
-    """The figures."""
+    """The settings of the report.
+
+    Attributes
+    ----------
+    figures
+        Whether to draw any figure.
+    events
+        How many mock events get a corner plot.
+    """
 
     figures: bool = True
     events: int | None = None
@@ -20,7 +28,15 @@ class ExportConfig:
 
 @dataclass
 class PruneConfig:
-    """`study=prune`."""
+    """The settings of `study=prune`.
+
+    Attributes
+    ----------
+    days
+        The age from which an unused result may go.
+    delete
+        Whether to delete such results, rather than count them.
+    """
 
     days: float = 7.0
     delete: bool = False
@@ -28,7 +44,7 @@ class PruneConfig:
 
 @dataclass
 class ClusterConfig:
-    """Where tasks run."""
+    """Where tasks run. docs/clusters.md explains each key."""
 
     address: str | None = None
     max_actors: int | None = None

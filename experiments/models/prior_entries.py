@@ -28,12 +28,12 @@ class EntryParser:
     """Reads the entries for one model. The parameters are those of `Priors.parse`."""
 
     def __init__(
-        self, model: Model, entries: Mapping[str, object], key: str, places: Mapping[str, str]
+        self, model: Model, entries: Mapping[str, object], key: str, origins: Mapping[str, str]
     ) -> None:
         self._parameters = model.parameters
         self._entries = entries
         self._key = key
-        self._places = places
+        self._origins = origins
         #: For each hyperparameter, the name of the entry that applies: its own, or a wildcard.
         self._sources = self._find_sources()
         #: The least and the greatest value of each scalar that has been read so far.
@@ -53,7 +53,7 @@ class EntryParser:
         return tuple(factors.values())
 
     def _label(self, name: str) -> str:
-        return self._places.get(name, f"{self._key}.{name}")
+        return self._origins.get(name, f"{self._key}.{name}")
 
     def _find_sources(self) -> dict[str, str]:
         sources = {}

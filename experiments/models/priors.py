@@ -52,7 +52,7 @@ class Priors:
         model: Model,
         entries: Mapping[str, object],
         key: str = "priors",
-        places: Mapping[str, str] | None = None,
+        origins: Mapping[str, str] | None = None,
     ) -> "Priors":
         """Check one entry for each hyperparameter, and make the prior.
 
@@ -67,7 +67,7 @@ class Priors:
             A name that ends in * stands for each hyperparameter that starts so and has no entry.
         key
             Messages call an entry `key.NAME`.
-        places
+        origins
             What messages call the entries that come from elsewhere, such as a file.
 
         Raises
@@ -76,13 +76,13 @@ class Priors:
             If an entry is missing, unknown or malformed, reaches where the model is not defined,
             or leaves almost no point that meets a component's constraints.
         """
-        places = places or {}
-        priors = cls(tuple(model.parameters), EntryParser(model, entries, key, places).factors())
+        origins = origins or {}
+        priors = cls(tuple(model.parameters), EntryParser(model, entries, key, origins).factors())
         trial = priors.trial_points()
         for part in model.components:
             if part.parameters and Model((part,)).allows(trial).sum() < _FEWEST_ALLOWED:
                 problem = f"{key} leaves almost no point with {part.constraint}"
-                others = [f"see {places[name]}" for name in part.parameters if name in places]
+                others = [f"see {origins[name]}" for name in part.parameters if name in origins]
                 raise InputError("; ".join([problem, *others]))
         return priors
 
@@ -185,9 +185,16 @@ class Priors:
         return jnp.where(traced_allows(model, point), total, -jnp.inf)
 
     def draw(self, model: Model, rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
-        """Draw independent points that meet the model's constraints.
+        """Draw independent points that meet a model's constraints.
 
-        The first ones do not depend on `size`.
+        Parameters
+        ----------
+        model
+            The model.
+        rng
+            The source of random numbers.
+        size
+            The number of points. The first ones do not depend on it.
         """
         unit = np.empty((0, self.dimensions))
         while len(unit) < size:

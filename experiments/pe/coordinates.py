@@ -45,7 +45,8 @@ class Coordinates:
         The higher orders of the phase are projected on the leading one by least squares, weighted
         by the signal's power, with a free time and phase.
         """
-        reference, chirp = event.near_reference(), event.reference["chirp_mass"]
+        reference = event.near_reference()
+        chirp = event.reference["chirp_mass"]
         if chirp > _HEAVIEST_SHEARED:
             return cls(priors, reference, None)
         speeds = np.cbrt(np.pi * chirp * SOLAR_MASS_SECONDS * event.segment.frequencies)
@@ -68,9 +69,11 @@ class Coordinates:
         chirp, ratio, effective, split, *rest = unit.clip(_TINY, 1 - _TINY).T
         q = self.priors.mass_ratio[0] + np.ptp(self.priors.mass_ratio) * ratio
         total = (2 * effective - 1) * (1 + q)
-        low, high = np.maximum((total - 1) / q, -1), np.minimum((total + 1) / q, 1)
+        low = np.maximum((total - 1) / q, -1)
+        high = np.minimum((total + 1) / q, 1)
         second = low + (high - low) * split
-        samples, density = {"mass_ratio": q}, 2 * (1 + q) * (high - low)
+        samples = {"mass_ratio": q}
+        density = 2 * (1 + q) * (high - low)
         for index, along in enumerate((total - q * second, second), 1):
             # For uniform isotropic spins p(s_z) = -ln|s_z| / 2, and given that, p(a) ~ 1 / a.
             least = np.abs(along).clip(_TINY, 1 - _TINY)

@@ -74,7 +74,8 @@ class EventData:
 
     def ln_likelihood(self, samples: Samples) -> np.ndarray:
         """Compute ln L of each sample over that of noise alone, from every frequency."""
-        segment, values = self.segment, []
+        segment = self.segment
+        values = []
         for row in range(len(samples["chirp_mass"])):
             source = as_sources(rows_of(samples, [row]))
             both = self.waveform.on_segment(source, segment.duration)[0]

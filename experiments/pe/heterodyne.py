@@ -62,7 +62,8 @@ class Heterodyne:
         count
             The number of nodes, which are evenly spaced in the log of the frequency.
         """
-        segment, frequencies = event.segment, event.segment.frequencies
+        segment = event.segment
+        frequencies = event.segment.frequencies
         nodes = np.geomspace(frequencies[0], frequencies[-1], count)
         phases = _carrier_phases(event)
         carrier = frequencies ** (-7 / 6) * np.exp(1j * phases)
@@ -130,7 +131,8 @@ class Heterodyne:
 
 def polarisation_powers(ratios: np.ndarray) -> np.ndarray:
     """Compute the three terms of |h|^2 that `pattern_products` multiply, as (sample, 3, node)."""
-    plus, cross = ratios[:, 0], ratios[:, 1]
+    plus = ratios[:, 0]
+    cross = ratios[:, 1]
     return np.stack([np.abs(plus) ** 2, np.abs(cross) ** 2, 2 * (plus * cross.conj()).real], 1)
 
 
@@ -141,7 +143,8 @@ def pattern_products(patterns: np.ndarray) -> np.ndarray:
 
 def _carrier_phases(event: EventData) -> np.ndarray:
     """The phase of the reference without precession, continued straight once that has faded."""
-    reference, frequencies = event.reference, event.segment.frequencies
+    reference = event.reference
+    frequencies = event.segment.frequencies
     aligned: dict[str, float] = {}
     for index in (1, 2):
         along = reference[f"a_{index}"] * reference[f"cos_tilt_{index}"]

@@ -83,7 +83,8 @@ def analyse_mock_event(
     EventFailedError
         If the posterior cannot be trusted.
     """
-    campaign, detectors = settings.campaign, Instrument.from_dataset(instrument)
+    campaign = settings.campaign
+    detectors = Instrument.from_dataset(instrument)
     truth = {k: float(v[settings.row]) for k, v in tables.unpack(shard).items()}
     truth["chirp_mass"] = detector_frame_chirp_mass(truth)
     noise = tables.selecting_noise(truth, len(detectors.network.names))
@@ -96,9 +97,11 @@ def analyse_mock_event(
     except (RuntimeError, FloatingPointError) as error:
         raise EventFailedError(f"event {settings.number}: {error}") from error
 
-    posterior, cosmology = analysis.posterior, campaign.population.cosmology
+    posterior = analysis.posterior
+    cosmology = campaign.population.cosmology
     samples = {name: posterior.samples[name] for name in (*PARAMETERS, "ln_likelihood")}
-    ratio, redshift = samples["mass_ratio"], cosmology.redshift(samples["luminosity_distance"])
+    ratio = samples["mass_ratio"]
+    redshift = cosmology.redshift(samples["luminosity_distance"])
     samples |= {
         "mass_1": samples["chirp_mass"] / chirp_per_primary(ratio) / (1 + redshift),
         "redshift": redshift,

@@ -42,7 +42,8 @@ class EventPriors:
     @classmethod
     def about(cls, truth: Mapping[str, float]) -> EventPriors:
         """Make the paper's windows about a source's true values."""
-        chirp, distance = truth["chirp_mass"], truth["luminosity_distance"]
+        chirp = truth["chirp_mass"]
+        distance = truth["luminosity_distance"]
         reach = 0.005 * chirp**2.5
         return cls(
             # The paper's fixed ends, 200 and 0.125, give way to a source near or past them.
@@ -84,7 +85,8 @@ class EventPriors:
         """Move out the `ends` from `railing` by the range's width, or at most twofold."""
         priors = self
         for name, end in ends:
-            (low, high), (least, most) = getattr(priors, name), _LIMITS[name]
+            (low, high) = getattr(priors, name)
+            (least, most) = _LIMITS[name]
             if end:
                 high = max(min(2 * high - low, most), high)
             else:

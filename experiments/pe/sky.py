@@ -73,7 +73,8 @@ class SkyFrame:
         arrivals
             numpy.ndarray: The offset of the arrival at each detector, shaped (point, detector).
         """
-        along, azimuth = 2 * unit[:, 0] - 1, 2 * np.pi * unit[:, 1]
+        along = 2 * unit[:, 0] - 1
+        azimuth = 2 * np.pi * unit[:, 1]
         across = np.sqrt(1 - along**2)
         x, y, z = self.axes @ [along, across * np.cos(azimuth), across * np.sin(azimuth)]
         sources = {
@@ -192,10 +193,12 @@ class SkyProposal:
             # A large box may hide a peak far above the value at its middle.
             inverse_temperature = _INVERSE_TEMPERATURE * (split + 1) / _SPLITS
             order = np.argsort(-_shares(ln_likelihoods, sizes, inverse_temperature))
-            top, rest = order[:_SPLIT_CELLS], order[_SPLIT_CELLS:]
+            top = order[:_SPLIT_CELLS]
+            rest = order[_SPLIT_CELLS:]
             halves = np.repeat(sizes[top] / 2, 8, axis=0)
             parts = (corners[top, None] + octants * sizes[top, None] / 2).reshape(-1, 3)
-            corners, sizes = np.vstack([corners[rest], parts]), np.vstack([sizes[rest], halves])
+            corners = np.vstack([corners[rest], parts])
+            sizes = np.vstack([sizes[rest], halves])
             ln_likelihoods = np.vstack(
                 [ln_likelihoods[rest], ln_likelihoods_at(parts + halves / 2)]
             )
@@ -238,7 +241,8 @@ def _best_ln_likelihoods(
     u: np.ndarray, v: np.ndarray, uu: np.ndarray, vv: np.ndarray, uv: np.ndarray
 ) -> np.ndarray:
     """ln L at the best amplitude, phase and psi: an eigenproblem of size two."""
-    determinant, product = uu * vv - uv**2, u * v.conj()
+    determinant = uu * vv - uv**2
+    product = u * v.conj()
     half = (vv * np.abs(u) ** 2 + uu * np.abs(v) ** 2 - 2 * uv * product.real) / (2 * determinant)
     squared_snr = half + np.sqrt(np.maximum(half**2 - product.imag**2 / determinant, 0))
     # A louder source may lie further away, where the prior has more room.

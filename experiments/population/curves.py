@@ -18,11 +18,22 @@ _MOST_DRAWS = 50_000
 #: Where differential rates are quoted, as the LVK does.
 RATE_REDSHIFT = 0.2
 
-_MASS_NODES, _NODES = 400, 61
+_MASS_NODES = 400
+_NODES = 61
 
 
 class Curve(NamedTuple):
-    """A distribution over `column`: per unit of the merger rate, or normalised."""
+    """A one-dimensional distribution of the population.
+
+    Attributes
+    ----------
+    column
+        The source parameter that it is over.
+    long_name, units
+        Its label.
+    is_rate
+        Whether it is a merger rate, rather than a normalised density.
+    """
 
     column: str
     long_name: str
@@ -62,7 +73,22 @@ def curve_grids(model: Model, kinds: Mapping[str, Curve] = CURVES) -> dict[str, 
 def curve_draws(
     model: Model, draws: Values, kinds: Mapping[str, Curve] = CURVES
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each curve as (grid, draw), for draws that include the `rate`."""
+    """Compute curves at each posterior draw.
+
+    Parameters
+    ----------
+    model
+        The population model.
+    draws
+        The hyperparameters and the `rate` of each draw.
+    kinds
+        The curves, by name. Those whose column the model lacks are left out.
+
+    Yields
+    ------
+    name, values
+        A curve's name, and its values shaped (grid, draw).
+    """
     table, rows = np.unique(model.as_table(draws), axis=0, return_inverse=True)
     points = model.from_table(table)
     volumes = spacetime_volume(model, points)[:, None]
@@ -79,7 +105,10 @@ def curve_draws(
 def quantile_curves(
     model: Model, draws: Values, kinds: Mapping[str, Curve] = CURVES
 ) -> dict[str, np.ndarray]:
-    """Each curve's `QUANTILES` over equal-weight draws in random order."""
+    """Compute each curve's `QUANTILES`, over equal-weight draws that are in random order.
+
+    The parameters are those of `curve_draws`.
+    """
     first = {name: values[:_MOST_DRAWS] for name, values in draws.items()}
     return {k: np.quantile(v, QUANTILES, axis=1) for k, v in curve_draws(model, first, kinds)}
 
@@ -91,7 +120,15 @@ def curve_node(
     suffix: str = "",
     meaning: str = "",
 ) -> xr.Dataset:
-    """`quantile_curves` with their labels. A `suffix` to their names comes with its `meaning`."""
+    """Label the `quantile_curves`, as a node of a result.
+
+    Parameters
+    ----------
+    model, draws, kinds
+        As for `curve_draws`.
+    suffix, meaning
+        Text to add to each curve's name, and to its long name.
+    """
     curves = quantile_curves(model, draws, kinds)
     node = labelled_curves(model, curves, "quantile", kinds, suffix, meaning)
     return node.assign_coords(quantile=list(QUANTILES))
@@ -105,8 +142,22 @@ def labelled_curves(
     suffix: str = "",
     meaning: str = "",
 ) -> xr.Dataset:
-    """Curves shaped (`dim`, grid), with their grids, long names and units."""
-    variables, glossary, coords = {}, {}, {}
+    """Give curves their grids, long names and units.
+
+    Parameters
+    ----------
+    model, kinds
+        As for `curve_draws`.
+    curves
+        The values of each curve, shaped (`dim`, grid).
+    dim
+        The name of their first axis.
+    suffix, meaning
+        Text to add to each curve's name, and to its long name.
+    """
+    variables = {}
+    glossary = {}
+    coords = {}
     for name, grid in curve_grids(model, kinds).items():
         column, long_name, units, _ = kinds[name]
         variables[name + suffix] = (dim, column), curves[name]

@@ -130,7 +130,10 @@ def ln_likelihood_and_variance(
     event_multiplicities: ArrayLike | None = None,
     injection_multiplicities: ArrayLike | None = None,
 ) -> tuple[jax.Array, jax.Array]:
-    """Compute `ln_likelihood` and its Monte Carlo variance, which is differentiable too."""
+    """Compute `ln_likelihood` and its Monte Carlo variance, which is differentiable too.
+
+    The parameters are those of `ln_likelihood`.
+    """
     _require_float64()
     model = data.model
     point = _checked_point(model, point)

@@ -100,7 +100,17 @@ class GroupSums:
         sample_counts: np.ndarray,
         spacetime_volume: np.ndarray,
     ) -> "GroupSums":
-        """Undo the scaling of the sums, and turn the events' into means and effective sizes."""
+        """Undo the scaling of the sums, and turn the events' into means and effective sizes.
+
+        Parameters
+        ----------
+        events, injections
+            The sums over each event's samples, and over each group of injections.
+        sample_counts
+            The number of samples of each event.
+        spacetime_volume
+            The mergers a year at unit rate, for each point.
+        """
         xp = events.totals.__array_namespace__()
         supported = events.totals > 0
         # ln(0) would give a NaN gradient, even to a catalog that leaves the event out.

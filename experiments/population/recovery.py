@@ -154,7 +154,15 @@ def calibration_fit(
     injections: xr.Dataset,
     truth: Values,
 ) -> xr.DataTree:
-    """Do as `summarise_posterior` does, and add the node `truth` that `calibration_tree` needs."""
+    """Summarise one of a calibration's fits, with the node `truth` that `calibration_tree` needs.
+
+    Parameters
+    ----------
+    settings, weighted, events, injections
+        As for `summarise_posterior`.
+    truth
+        The hyperparameters from which the catalog was drawn.
+    """
     tree = summarise_posterior(settings, weighted, events, injections)
     # The truths fill the prior, so some posteriors must lie at its ends.
     del tree["diagnostics"]["railing"]

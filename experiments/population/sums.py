@@ -28,7 +28,17 @@ _jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 
 
 class Blocking(NamedTuple):
-    """Hyperparameter points per call, samples per block, and blocks and groups per slab."""
+    """How the work is divided, so that it fits the processor's caches.
+
+    Attributes
+    ----------
+    batch
+        The hyperparameter points in one call.
+    block
+        The samples in one block.
+    blocks, groups
+        The blocks in one slab, which is what one call reads, and its most groups.
+    """
 
     batch: int
     block: int
@@ -47,7 +57,9 @@ def default_blocking(model: Model) -> Blocking:
 
 def accelerator_blocking(memory: int) -> Blocking:
     """The largest block whose intermediate arrays leave most of so many bytes to the samples."""
-    batch, arrays, share = 256, 16, 0.25
+    batch = 256
+    arrays = 16
+    share = 0.25
     fitting = int(np.log2(share * memory / (batch * arrays * np.float32().nbytes)))
     return Blocking(batch, 2 ** min(max(fitting, 12), 18), blocks=1, groups=512)
 
@@ -70,7 +82,19 @@ class _PlacedSlab(NamedTuple):
 
 @dataclass(frozen=True)
 class GroupedSamples:
-    """Samples laid out on the device. Sums come out divided by `exp(ln_offsets)`."""
+    """Samples laid out on the device, for summing their weights by group.
+
+    Attributes
+    ----------
+    model
+        The population model.
+    blocking
+        The sizes of the pieces.
+    slabs
+        The samples, in pieces of equal shape that share one compiled function.
+    ln_offsets
+        For each group, the log of the factor by which its sums come out divided.
+    """
 
     model: Model
     blocking: Blocking
@@ -87,7 +111,21 @@ class GroupedSamples:
         group_count: int,
         blocking: Blocking,
     ) -> "GroupedSamples":
-        """Lay out samples whose weight is `density * exp(ln_weights)`, in any order of groups."""
+        """Lay out samples, which may be in any order of groups.
+
+        Parameters
+        ----------
+        model
+            The population model.
+        samples
+            The source parameters of each sample.
+        ln_weights
+            The log of the factor by which each sample's density is multiplied.
+        groups, group_count
+            The group of each sample, and the number of groups.
+        blocking
+            The sizes of the pieces.
+        """
         slab_size = blocking.block * blocking.blocks
         ln_base = np.array(ln_weights, float)
         for start in range(0, ln_base.size, slab_size):
@@ -107,7 +145,8 @@ class GroupedSamples:
         tile_starts = (np.arange(tile_groups.size) - first_tiles[tile_groups]) * _TILE
         tile_starts += (ends - counts)[tile_groups]
 
-        slabs, stop = [], 0
+        slabs = []
+        stop = 0
         while (start := stop) < tile_groups.size:
             group_limit = int(np.searchsorted(tile_groups, tile_groups[start] + blocking.groups))
             stop = min(start + slab_size // _TILE, group_limit)
@@ -186,7 +225,10 @@ def _to_blocks(values: np.ndarray, blocking: Blocking, fill: float | None = None
 
 
 def batch_constants(model: Model, points: Values, dtype: type) -> list[Values]:
-    """Each component's constants, with the points on the last axis."""
+    """Compute the kernels' constants of a `model` in float64, and round them to `dtype`.
+
+    The `points` are on the last axis of each.
+    """
     with jax.enable_x64():
         return _to_precision(_exact_constants(model, points), dtype)
 
@@ -214,7 +256,8 @@ def _slab_sums(
     Per-sample work takes the precision of the constants.
     """
     example = jax.tree.leaves(constants)[0]
-    batch, dtype = example.shape[-1], example.dtype
+    batch = example.shape[-1]
+    dtype = example.dtype
 
     def tile_sums(shortcut: bool, ln_base: jax.Array, features: list[Values]) -> jax.Array:
         at_point = partial(model.kernel.evaluate, ln_base, features, shortcut=shortcut)

@@ -22,7 +22,7 @@ _SPEED_OF_LIGHT = 299792458.0
 
 
 def band(f_low: float, f_high: float, step: float = FREQUENCY_STEP) -> np.ndarray:
-    """List the multiples of `step` that lie in f_low <= f < f_high."""
+    """List the multiples of `step` from `f_low` up to, but without, `f_high`."""
     return np.arange(np.ceil(f_low / step), np.ceil(f_high / step)) * step
 
 

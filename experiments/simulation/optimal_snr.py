@@ -80,10 +80,17 @@ def coarse_snrs(
     patterns: np.ndarray,
     refine: bool = True,
 ) -> np.ndarray:
-    """Do as `segment_snrs` does, hundreds of times faster.
+    """Compute optimal SNRs as `segment_snrs` does, but on few frequencies and so far faster.
 
-    The approximant must be one that LAL evaluates at any frequencies.
-    Without `refine`, beats between higher modes can leave errors of a few per cent.
+    Parameters
+    ----------
+    network, sources, patterns
+        As for `segment_snrs`.
+    waveform
+        Its approximant must be one that LAL evaluates at any frequencies.
+    refine
+        Whether to refine each source's grid until its power is resolved. Without that, beats
+        between higher modes can leave errors of a few per cent.
     """
     snrs = np.empty(patterns.shape[:2])
     highest = _HIGHEST_MASS_FREQUENCY / (sum(detector_frame_masses(sources)) * SOLAR_MASS_SECONDS)

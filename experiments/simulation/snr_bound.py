@@ -47,7 +47,17 @@ def aligned_sources(
     theta_jn: float,
     phase: float = 0.0,
 ) -> dict[str, np.ndarray]:
-    """Make sources at 1 Mpc, without redshift, whose spins are aligned with their orbits."""
+    """Make sources at 1 Mpc, without redshift, whose spins are aligned with their orbits.
+
+    Parameters
+    ----------
+    total_mass
+        The total mass of each source, in solar masses.
+    mass_ratio, a_1, a_2
+        One value for all sources, or one for each.
+    theta_jn, phase
+        The inclination and the orbital phase of them all.
+    """
     values = {
         "mass_1": total_mass / (1 + mass_ratio),
         "mass_ratio": mass_ratio,

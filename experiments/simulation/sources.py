@@ -42,6 +42,13 @@ def pe_prior(cosmology: Cosmology, mass_ratio: np.ndarray, redshift: np.ndarray)
     """Compute the prior of a mock event's samples, as a density in mass_1, q and the redshift.
 
     It is flat in the luminosity distance, the detector-frame chirp mass and q, and unnormalised.
+
+    Parameters
+    ----------
+    cosmology
+        The relation of distance to redshift.
+    mass_ratio, redshift
+        The samples. The density does not depend on their mass.
     """
     return chirp_per_primary(mass_ratio) * (1 + redshift) * cosmology.distance_slope(redshift)
 

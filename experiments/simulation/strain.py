@@ -80,7 +80,17 @@ class Segment:
 
 
 def simulate_segment(instrument: Instrument, source: Mapping[str, float], seed: int) -> Segment:
-    """Put one source into noise that depends on the seed and the source's `draw_index` alone."""
+    """Put one source into coloured Gaussian noise.
+
+    Parameters
+    ----------
+    instrument
+        The detectors and the waveform.
+    source
+        Its parameters, and its `draw_index`.
+    seed
+        With the `draw_index`, this alone decides the noise.
+    """
     network = instrument.network
     waveform = instrument.waveform
     sources = {name: np.atleast_1d(value) for name, value in source.items()}
@@ -103,8 +113,15 @@ def selected_segment(
 ) -> Segment:
     """Rebuild the data in which a source was found.
 
-    The noise is fresh but for its two components along the template, which are set to the
-    complex values that `selected` the source. The other components are independent of those.
+    The noise is fresh but for its two components along the template. The other components are
+    independent of those.
+
+    Parameters
+    ----------
+    instrument, source, seed
+        As for `simulate_segment`.
+    selected
+        Those two components when the source was selected, as a complex number a detector.
     """
     segment = simulate_segment(instrument, source, seed)
     weights = segment.weights

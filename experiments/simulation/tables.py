@@ -98,7 +98,17 @@ def injection_summary(counts: Mapping[str, int], rule_is_best_case: bool) -> xr.
 def injection_pieces(
     shards: Sequence[xr.Dataset], counts: Mapping[str, int], years: float
 ) -> Iterator[xr.Dataset]:
-    """Yield the `injections` node, a shard at a time. A failed waveform counts as not drawn."""
+    """Yield the `injections` node, a shard at a time.
+
+    Parameters
+    ----------
+    shards
+        The found sources of each shard.
+    counts
+        The campaign's totals. A source whose waveform failed counts as not drawn.
+    years
+        The observing time.
+    """
     total = float(counts["drawn"] - counts["waveform_failures"])
     for shard in shards:
         columns = unpack(shard)
@@ -111,7 +121,19 @@ def injection_pieces(
 def truth_table(
     campaign: Campaign, shards: Sequence[xr.Dataset], detectors: Sequence[str], size: int
 ) -> xr.Dataset:
-    """Label the first `size` found sources, with the noise that selected them in each detector."""
+    """Label the first found sources, with the noise that selected them in each detector.
+
+    Parameters
+    ----------
+    campaign
+        The settings of the search.
+    shards
+        The found sources of each shard, in order.
+    detectors
+        The names of the sites.
+    size
+        The number of sources to keep.
+    """
     parts = [unpack(shard) for shard in shards]
     columns = {name: np.concatenate([part[name] for part in parts])[:size] for name in parts[0]}
     noise = {

@@ -204,8 +204,15 @@ def as_tables(
 def tables_for(model: Model, events: Source, injections: Source) -> tuple[xr.Dataset, xr.Dataset]:
     """Give the event catalog and the injection set, in a model's parameters and cosmology.
 
-    This is the last place where a fixed cosmology is applied. Files have been read in the
-    model's already, so only a mock whose truth has another one is converted here.
+    Files have been read in the model's cosmology already, so only a mock whose truth has another
+    one is converted here.
+
+    Parameters
+    ----------
+    model
+        The fitted model.
+    events, injections
+        The results of the tasks that supply them.
     """
     return in_cosmology_of(model, *as_tables(model.columns, events, injections))
 

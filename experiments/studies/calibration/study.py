@@ -46,7 +46,15 @@ CALIBRATION = TaskType("calibration", 1, _summarise, lazy_inputs=True, estimate=
 
 @dataclass(frozen=True)
 class CalibrationPlan:
-    """The settings of every fit, and the simulation of each catalog."""
+    """A calibration, as its config describes it.
+
+    Attributes
+    ----------
+    settings
+        The settings of every fit.
+    simulations
+        The simulation of each catalog.
+    """
 
     settings: FitSettings
     simulations: tuple[SimulationPlan, ...]

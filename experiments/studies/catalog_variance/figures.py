@@ -35,8 +35,10 @@ def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
     """The figures of each cell, and one across `bootstrap.segments` where that was swept."""
     by_segments = defaultdict(list)
     for cell in cells:
-        labels, summary = cell.without(), cell.tree["summary"]
-        method, count = text_of(summary, "method"), int(summary["realizations"])
+        labels = cell.without()
+        summary = cell.tree["summary"]
+        method = text_of(summary, "method")
+        count = int(summary["realizations"])
         figures = {
             "timeline": (
                 _timeline(cell.tree["resampling"].to_dataset()),
@@ -95,10 +97,8 @@ def _bands(cells: Sequence[ResultCell]) -> Figure:
         label = f"{quantile:.0%} point of the {side} edge"
         handles.append(Line2D([], [], color=colour, label=label))
     for index, cell in enumerate(cells if len(cells) > 1 else ()):
-        label, dashes = (
-            f"{int(cell.tree['summary']['segments'])} segments",
-            _DASHES[index % len(_DASHES)],
-        )
+        label = f"{int(cell.tree['summary']['segments'])} segments"
+        dashes = _DASHES[index % len(_DASHES)]
         handles.append(Line2D([], [], color="0.4", linestyle=dashes, label=label))
     grid[-1].legend(handles=handles, loc="center", fontsize=9)
     return figure
@@ -140,7 +140,8 @@ def _peaks(summary: xr.Dataset) -> Figure:
     figure = new_figure(5, 3.6)
     axes = figure.subplots()
     for index, masses in enumerate(summary["peak_range"].values):
-        peak, colour = summary.sel(peak_range=masses), COLOURS[index % len(COLOURS)]
+        peak = summary.sel(peak_range=masses)
+        colour = COLOURS[index % len(COLOURS)]
         shares = peak["peak_probability"].dropna("realization").values
         credible = share_text(float(peak["peak_credible_share"]), shares.size, "realizations")
         label = rf"{masses} $M_\odot$: credible in" + f"\n{credible}"
@@ -170,7 +171,9 @@ def _influence(summary: xr.Dataset) -> Figure:
             shift, row, xerr=float(top["influential_shift_error"]), fmt="o", color=RED, markersize=3
         )
         events = str(top["influential_events"].values).split(", ")
-        text = ", ".join(events[:2]) + f" and {len(events) - 2} more" * (len(events) > 2)
+        text = ", ".join(events[:2])
+        if len(events) > 2:
+            text += f" and {len(events) - 2} more"
         axes.annotate(
             plain(f"{int(top['influential_segment'])}: {text or 'no event'}"),
             (1.01, row),

@@ -23,7 +23,17 @@ _SUMMARY_CALLS = 1000
 def sampling_cost(
     settings: SamplingSettings, events: Cost, injections: Cost, share: float = 1
 ) -> Cost:
-    """Estimate the sampling of a posterior from the prior, for a `share` of the catalog's rows."""
+    """Estimate the sampling of a posterior from the prior.
+
+    Parameters
+    ----------
+    settings
+        The priors, the sampler and the likelihood.
+    events, injections
+        The estimates of the tasks that supply the catalog.
+    share
+        The share of the catalog's rows that is fitted.
+    """
     dimensions = settings.priors.dimensions
     sampler = settings.sampler
     calls = _SEARCH_CALLS * dimensions**2
@@ -41,6 +51,6 @@ def sampling_cost(
 
 
 def summary_cost(settings: FitSettings, events: Cost, injections: Cost, share: float = 1) -> Cost:
-    """Estimate the summary of a sampled posterior, for a `share` of the catalog's rows."""
+    """Estimate the summary of a sampled posterior. The parameters are those of `sampling_cost`."""
     rows = share * total("rows", events, injections)
     return likelihood_cost(2, _SUMMARY_CALLS, rows, settings.draws * DRAW_BYTES + 1e6)

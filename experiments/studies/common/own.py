@@ -43,15 +43,19 @@ class OwnStudy:
         return cls(code)
 
     def plan(self, config: Config) -> Any:
+        """Call the file's `plan`. Without one, the plan is the config."""
         return self._call("plan", config, default=config)
 
     async def run(self, plan: Any, runner: Runner) -> Task:
+        """Await the file's `run`."""
         return await _WithImports(self.code, self.code.load().run(plan, runner))
 
     def headline(self, scalars: Scalars) -> str:
+        """Call the file's `headline`, if it has one."""
         return self._call("headline", scalars, default="done")
 
     def table(self, tree: xr.DataTree) -> str:
+        """Call the file's `table`, if it has one."""
         return self._call("table", tree, default="")
 
     def _call(self, name: str, argument: object, default: object) -> Any:

@@ -23,7 +23,7 @@ _BINS = 120
 
 
 class Trend(NamedTuple):
-    """A line of `plot_trends`: its label, a setting's values, and the summary along them."""
+    """A line of `plot_trends`: its `label`, a setting's values `x`, and the `summary` at each."""
 
     label: str
     x: np.ndarray
@@ -31,7 +31,7 @@ class Trend(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """A line of `plot_distributions`: its label, and one configuration's two nodes."""
+    """A line of `plot_distributions`: its `label`, and the nodes `summary` and `catalogs`."""
 
     label: str
     summary: xr.Dataset

@@ -42,7 +42,8 @@ _TITLES = {
     "density_chi_p": "Precessing spins",
 }
 _TRUTH: dict[str, Any] = {"color": "black", "linestyle": ":"}
-_VARIANCE, _RATIO = r"$\mathcal{V}$", r"$\mathcal{V}_\mathrm{PE}/\mathcal{V}_\mathrm{det}$"
+_VARIANCE = r"$\mathcal{V}$"
+_RATIO = r"$\mathcal{V}_\mathrm{PE}/\mathcal{V}_\mathrm{det}$"
 _INTERVALS = "50, 90 and 99% intervals"
 
 
@@ -90,11 +91,13 @@ class _Painter:
         yield "error", "Information lost to Monte Carlo error", self._error()
 
     def _label(self, row: int | np.integer) -> str:
-        count, sign = int(self.summary["event_count"][row]), ">" if self.statistic == "SNR" else "<"
+        count = int(self.summary["event_count"][row])
+        sign = ">" if self.statistic == "SNR" else "<"
         return f"{self.statistic} {sign} {self.values[row]:g}: {count} events"
 
     def _along_thresholds(self, axes: Axes) -> None:
-        axes.set_xlabel(f"{self.statistic} threshold" + r" [yr$^{-1}$]" * (self.statistic == "FAR"))
+        units = r" [yr$^{-1}$]" if self.statistic == "FAR" else ""
+        axes.set_xlabel(f"{self.statistic} threshold{units}")
         if self.statistic == "FAR":
             axes.set_xscale("log")
         elif self.values.size <= _MOST_HIGHLIGHTED:
@@ -102,9 +105,11 @@ class _Painter:
         axes.margins(x=0.1)
 
     def _curve(self, name: str) -> Figure:
-        curves, ranges = self.nodes["curves"], self.nodes["fractions"]["source_range"].values
+        curves = self.nodes["curves"]
+        ranges = self.nodes["fractions"]["source_range"].values
         column = str(curves[name].dims[-1])
-        own, x = [label for label in ranges if label.split()[2] == column], curves[column].values
+        own = [label for label in ranges if label.split()[2] == column]
+        x = curves[column].values
         figure = new_figure(7, 7.4 if own else 5.4)
         ratios = (3, 1.4, 2)[: 2 + bool(own)]
         grid = figure.add_gridspec(len(ratios), max(len(own), 1), height_ratios=ratios)
@@ -138,14 +143,12 @@ class _Painter:
 
     def _fraction(self, axes: Axes, label: str) -> None:
         own = self.nodes["fractions"].sel(source_range=label)
-        draws, zetas = (
-            own["fraction"].values[self.shown],
-            self.summary["zeta_fraction"].sel(source_range=label),
-        )
-        places = np.arange(self.shown.size)
-        intervals(axes, places, draws, self.colours[self.shown])
+        draws = own["fraction"].values[self.shown]
+        zetas = self.summary["zeta_fraction"].sel(source_range=label)
+        positions = np.arange(self.shown.size)
+        intervals(axes, positions, draws, self.colours[self.shown])
         axes.set(
-            xlim=(-0.6, places[-1] + 0.6),
+            xlim=(-0.6, positions[-1] + 0.6),
             ylim=axes.get_ylim(),
             xlabel=rf"{self.statistic} threshold; $\zeta$",
         )
@@ -153,15 +156,14 @@ class _Painter:
         if "fraction_true" in own:
             axes.axhline(float(own["fraction_true"]), **_TRUTH)
         ticks = [f"{self.values[row]:g}\n{float(zetas[row]):.1f}" for row in self.shown]
-        axes.set_xticks(places, ticks, fontsize=min(7, 36 / places.size))
+        axes.set_xticks(positions, ticks, fontsize=min(7, 36 / positions.size))
         axes.set_ylabel(plain(f"share with {label}"), fontsize=8)
 
     def _variance(self) -> Figure:
-        fractions, variances = (
-            self.nodes["fractions"],
-            self.nodes["sample_stats"]["variance"].values[:, 0],
-        )
-        labels, logs = fractions["source_range"].values, np.log10(variances)
+        fractions = self.nodes["fractions"]
+        variances = self.nodes["sample_stats"]["variance"].values[:, 0]
+        labels = fractions["source_range"].values
+        logs = np.log10(variances)
         figure, (*panels, marginal) = panel_grid(labels.size + 1, 3, 2.7, 2.4)
         for row in self.shown:
             colour = self.colours[row]
@@ -202,10 +204,8 @@ class _Painter:
             (BLUE, ORANGE), self.summary["variance_limit"].values, strict=True
         ):
             own = self.summary.sel(variance_limit=limit)
-            needed, beyond = (
-                own["min_injections"].values,
-                own["min_injections_extrapolated"].values.astype(bool),
-            )
+            needed = own["min_injections"].values
+            beyond = own["min_injections_extrapolated"].values.astype(bool)
             label = rf"$V={limit:g}$: power {float(own['min_injections_exponent']):.2f}"
             axes.plot(self.values, own["min_injections_fit"], color=colour, label=label)
             axes.scatter(
@@ -246,26 +246,24 @@ class _Painter:
         names = free_parameters(posterior := self.nodes["subsets/posterior"])
         values = posterior["subset_threshold"].values
         distinct, groups = np.unique(values, return_inverse=True)
-        places = np.arange(values.size) + np.append(0, np.cumsum(np.diff(groups) != 0))
+        positions = np.arange(values.size) + np.append(0, np.cumsum(np.diff(groups) != 0))
         colours = matplotlib.colormaps["plasma"](0.85 * groups / max(distinct.size - 1, 1))
         figure, panels = panel_grid(len(names), 3, 2.8, 1.7)
         for axes, name in zip(panels, names, strict=True):
             draws = posterior[name].values[:, 0]
             widths = np.ptp(np.quantile(draws, [0.05, 0.95], axis=1), axis=0)
-            order = np.lexsort((-widths, places - np.arange(values.size)))
-            intervals(axes, places, draws[order], colours, min(6, 100 / values.size))
+            order = np.lexsort((-widths, positions - np.arange(values.size)))
+            intervals(axes, positions, draws[order], colours, min(6, 100 / values.size))
             self._with_truth(axes, posterior[name])
-            middles = [places[values == value].mean() for value in distinct]
+            middles = [positions[values == value].mean() for value in distinct]
             axes.set_xticks(middles, [f"{value:g}" for value in distinct])
-            axes.set(xlabel=f"{self.statistic} threshold", xlim=(-1, places[-1] + 1))
+            axes.set(xlabel=f"{self.statistic} threshold", xlim=(-1, positions[-1] + 1))
         return figure
 
     def _split(self) -> Figure:
         figure, (by_threshold, by_samples) = panel_grid(2, 2, 4, 3)
-        stats, thinned = (
-            self.nodes["sample_stats"],
-            self.nodes["thinned"].isel({self.dim: self.shown[0]}),
-        )
+        stats = self.nodes["sample_stats"]
+        thinned = self.nodes["thinned"].isel({self.dim: self.shown[0]})
         ratios = (stats["variance_events"] / stats["variance_selection"]).values[:, 0]
         intervals(by_threshold, self.values, ratios, self.colours, min(6, 150 / self.values.size))
         self._along_thresholds(by_threshold)

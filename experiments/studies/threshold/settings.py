@@ -8,7 +8,7 @@ from experiments.limits import MAX_ERROR
 
 @dataclass
 class ThresholdConfig:
-    """The thresholds of `study=threshold`, and what is found at each."""
+    """The settings of `study=threshold`. docs/threshold.md explains each key."""
 
     statistic: str = "snr"
     levels: list[float] = field(default_factory=list)

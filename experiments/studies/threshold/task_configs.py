@@ -84,7 +84,7 @@ class SelectedSummary:
 
 @dataclass(frozen=True)
 class NeedAtPoint:
-    """The search for the fewest injections, at a mock's `truth` or else at the best draw."""
+    """The search for the injections' `need`, at a mock's `truth` or else at the best draw."""
 
     need: InjectionNeed
     truth: Point | None

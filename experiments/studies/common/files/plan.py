@@ -38,7 +38,20 @@ class FilePlan:
 
     @classmethod
     def of(cls, data: DataConfig, columns: tuple[Column, ...], cosmology: str) -> FilePlan:
-        """Find the files, and check all that can be checked without reading their samples."""
+        """Find the files, and check all that can be checked without reading their samples.
+
+        Parameters
+        ----------
+        data
+            The settings under `data`.
+        columns, cosmology
+            The model's source parameters, and the name of its cosmology.
+
+        Raises
+        ------
+        InputError
+            If a file is missing, or the settings contradict each other.
+        """
         if data.listed and data.events is None and data.folder is None:
             raise InputError("data.folder is missing: it holds the files of the release")
         if data.events is None or data.injections is None:
@@ -61,7 +74,8 @@ class FilePlan:
         if given.is_dir():
             files, others = event_paths(paths)
         else:
-            files, others = list(map(EventPath.of, paths)), {}
+            files = list(map(EventPath.of, paths))
+            others = {}
         files, choosing = _chosen_files(data, files, others, choice, table)
         _check_pe_settings(data, files)
         whole = _is_whole(files, choosing)

@@ -36,9 +36,19 @@ _SAMPLES_IN_A_STACK = 3500
 
 @dataclass(frozen=True)
 class EventFile:
-    """A file, and how to read it. Its `name` can decide the event's name and its prior.
+    """A file of events, and how to read it.
 
-    Unless it is the `whole` catalog, events are still to be chosen, and only those are checked.
+    Attributes
+    ----------
+    file
+        Its content.
+    name
+        Its name, which can decide the event's name and its prior.
+    columns, options
+        As for `read_events`.
+    whole
+        Whether it is the whole catalog. If not, events are still to be chosen, and only those are
+        checked.
     """
 
     file: InputFile

@@ -19,7 +19,7 @@ from experiments.studies.common.presets import with_given_marked, without_leftov
 
 
 class Truth(NamedTuple):
-    """The population of a mock catalog, and its merger rate density in 1 / Gpc^3 / yr."""
+    """The `population` of a mock catalog, and its merger `rate` density in 1 / Gpc^3 / yr."""
 
     population: SourcePopulation
     rate: float

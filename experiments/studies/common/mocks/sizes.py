@@ -29,7 +29,7 @@ _MOST_SAMPLES_IN_ALL = 2 * 10**7
 
 @dataclass(frozen=True)
 class TruthCheck:
-    """A true population, and the cut that it must pass."""
+    """A true `population`, and the `cut` that it must pass."""
 
     population: Population
     cut: Cut

@@ -74,7 +74,7 @@ class InstrumentSettings:
 
 @dataclass(frozen=True)
 class SourceShard:
-    """The sources of a campaign from position `start` up to `stop`, which one task searches."""
+    """The sources of a `campaign` from position `start` up to `stop`, which one task searches."""
 
     campaign: Campaign
     start: int
@@ -121,7 +121,7 @@ class CatalogAssembly:
 
 @dataclass(frozen=True)
 class ApproximateEvent:
-    """The found source in one `row` of a shard, and the number of `samples` that it gets."""
+    """The source in one `row` of a `campaign`'s shard, and the number of `samples` that it gets."""
 
     campaign: Campaign
     row: int
@@ -130,7 +130,7 @@ class ApproximateEvent:
 
 @dataclass(frozen=True)
 class EventAssembly:
-    """The name of the method that made a catalog's posteriors, and the catalog's population."""
+    """The `pe_method` that made a catalog's posteriors, and the catalog's true `population`."""
 
     pe_method: str
     population: SourcePopulation
