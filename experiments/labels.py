@@ -95,7 +95,7 @@ def is_one_fit(tree: xr.DataTree) -> bool:
 
 def text_of(node: Node | xr.DataArray, name: str) -> str:
     """Read a variable that holds one text."""
-    return str(node[name].values.item())
+    return str(np.asarray(node[name]).item())
 
 
 def stacked(trees: Sequence[xr.DataTree], coordinate: tuple) -> dict[str, xr.Dataset]:

@@ -67,7 +67,7 @@ def to_source_frame[Array: np.ndarray](
     """
     redshift = cosmology.redshift(distance)
     jacobian = (1 + redshift) * cosmology.distance_slope(redshift)
-    return mass_1_detector / (1 + redshift), redshift, density * jacobian  # type: ignore[return-value]
+    return mass_1_detector / (1 + redshift), redshift, density * jacobian
 
 
 def _to_detector_frame(

@@ -1,6 +1,7 @@
 """The injections of the LVK's sensitivity releases, converted to the population's variables."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def release_columns(
     elif file_table.first([_POLAR]):
         density = np.exp(column(_POLAR)) * (2 * np.pi) ** 2
     else:
-        density = np.exp(sum(map(column, _FACTORS)))
+        density = np.exp(reduce(np.add, map(column, _FACTORS)))
     arrays = {"mass_ratio": column("mass2_source") / mass_1}
     for n in (1, 2):
         if cartesian:

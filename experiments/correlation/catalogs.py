@@ -175,7 +175,7 @@ def _biased_events(
     for configuration in group:
         phi: float | np.ndarray = configuration.phi + configuration.phi_width * phi_normals
         if configuration.phi_modulus:
-            phi = abs(phi)
+            phi = np.abs(phi)
         limits = CREDIBLE_SIGMAS * configuration.widths
         if bias is None:
             shifts = phi * products

@@ -31,6 +31,10 @@ _OTHER_KINDS = ("mixture", "python", "gwpopulation", "class")
 _NUMBER = int | float
 
 
+class _UnknownSettingError(InputError):
+    """Its message starts with the setting's name, which completes the component's key."""
+
+
 @dataclass(frozen=True)
 class ModelBuilder:
     """Builds models from plain dictionaries.
@@ -88,6 +92,8 @@ class ModelBuilder:
             name = min(waiting, key=lambda name: builder._readiness(waiting[name]))
             try:
                 built[name] = part = builder._component(dict(waiting.pop(name)))
+            except _UnknownSettingError as error:
+                raise InputError(f"{key}.{name}.{error}") from error
             except InputError as error:
                 raise InputError(f"{key}.{name}: {error}") from error
             builder = builder._knowing(part)
@@ -125,7 +131,10 @@ class ModelBuilder:
         values = {}
         for name, value in self.without_leftovers(settings, types).items():
             if name not in types:
-                raise InputError(f"it has no setting {name}, but {', '.join(types) or 'none'}")
+                known = ", ".join(types) or "none"
+                raise _UnknownSettingError(
+                    f"{name} is not a setting of its kind, which has {known}"
+                )
             values[name] = _converted(name, value, types[name])
         return component(**values)
 
@@ -161,7 +170,7 @@ class ModelBuilder:
         if column == "mass_ratio" and column not in self.spans:
             return "mass_ratio", 0.0, 1.0
         if not isinstance(column, str) or column not in self.spans:
-            raise InputError(f"it {verb} {column}, which no steady component describes")
+            raise InputError(f"it {verb} {column}, which no independent component describes")
         return column, *self.spans[column]
 
     def _mixture(self, settings: Entries) -> Mixture:

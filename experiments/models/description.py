@@ -41,7 +41,7 @@ def parameter_meanings(model: Model) -> dict[str, str]:
     a normal one. The meaning is the same if the parameter belongs to components that are equal
     but for their range of masses or redshifts, and their cosmology.
     """
-    meanings = {}
+    meanings: dict[str, str] = {}
     for component in model.components:
         digest = hashlib.sha256(repr(_form(component)).encode()).hexdigest()[:12]
         meanings |= dict.fromkeys(component.parameters, digest)

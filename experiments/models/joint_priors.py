@@ -5,6 +5,7 @@ Each class has a method `of`, which takes the arguments that an entry gives, and
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import ClassVar
@@ -306,7 +307,7 @@ class RandomWalkPrior(_CorrelatedNormal):
 
 
 #: What makes each joint prior, by the name that an entry calls.
-JOINT_PRIORS = {
+JOINT_PRIORS: dict[str, Callable[..., JointPrior]] = {
     "Dirichlet": DirichletPrior.of,
     "MultivariateGaussian": MultivariateGaussianPrior.of,
     "RandomWalk": RandomWalkPrior.of,

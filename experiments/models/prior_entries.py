@@ -56,7 +56,7 @@ class EntryParser:
         return self._origins.get(name, f"{self._key}.{name}")
 
     def _find_sources(self) -> dict[str, str]:
-        sources = {}
+        sources: dict[str, str] = {}
         # A hyperparameter's own entry comes after the wildcards, and so wins.
         for source in sorted(self._entries, key=lambda name: not name.endswith("*")):
             if source.endswith("*"):
@@ -138,7 +138,7 @@ class EntryParser:
     def _range(self, label: str, entry: object) -> tuple[End, End]:
         pair = entry if isinstance(entry, list | tuple) else [entry, entry]
         if len(pair) == 2 and all(_is_number(end) or str(end) in self._extents for end in pair):
-            low, high = (end if isinstance(end, str) else float(end) for end in pair)
+            low, high = (end if isinstance(end, str) else float(str(end)) for end in pair)
             if low == high or self._extent(low)[1] <= self._extent(high)[0]:
                 return low, high
         raise InputError(

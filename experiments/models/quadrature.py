@@ -152,12 +152,14 @@ def _mesh(
 ) -> _Mesh:
     others = [name for name in part.columns if name != column]
     names = [column, *others, *(name for name, *_ in given)]
-    axes = [(grid, np.ones(len(grid))), *map(part.quadrature, others), *(r[1:] for r in given)]
+    axes = [(np.array(grid), np.ones(len(grid))), *map(part.quadrature, others)]
+    axes += [(np.array(nodes), np.array(weights)) for _, nodes, weights in given]
     samples, weights = _product(names, axes)
     kernel = Model((part,)).kernel
     ln_base = (np.log(weights) + kernel.ln_base(samples)).reshape(len(grid), -1)
-    fixed = jax.device_put(cast_floats((ln_base, kernel.features(samples)), np.float32))
-    return _Mesh(*fixed, {name: samples[name][: ln_base.shape[1]] for name in others})
+    nodes = {name: samples[name][: ln_base.shape[1]] for name in others}
+    ln_base, features = jax.device_put(cast_floats((ln_base, kernel.features(samples)), np.float32))
+    return _Mesh(ln_base, features, nodes)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -77,7 +77,7 @@ class EventData:
         segment = self.segment
         values = []
         for row in range(len(samples["chirp_mass"])):
-            source = as_sources(rows_of(samples, [row]))
+            source = as_sources(rows_of(samples, slice(row, row + 1)))
             both = self.waveform.on_segment(source, segment.duration)[0]
             arrivals = source["geocent_time"] - segment.start_time + self.network.delays(source)[0]
             signal = self.network.antenna_patterns(source)[0] @ both

@@ -22,6 +22,6 @@ def delayed(columns: Mapping[str, np.ndarray], delay: np.ndarray | float) -> dic
     if "geocent_time" in moved:
         moved["geocent_time"] = columns["geocent_time"] + delay
     if "ra" in moved:
-        turn = sidereal_time(START_TIME + delay) - sidereal_time(START_TIME)
+        turn = sidereal_time(np.asarray(START_TIME + delay)) - sidereal_time(START_TIME)
         moved["ra"] = (columns["ra"] + turn) % (2 * np.pi)
     return moved

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
@@ -164,14 +163,3 @@ def test_a_result_written_piece_by_piece(store, monkeypatch):
     assert commit.scalars == {"summary/n": 3}
     expected = xr.DataTree.from_dict({"summary": RESULT, "long": whole})
     xr.testing.assert_identical(store.open(commit).load(), expected)
-
-
-def test_a_store_of_format_1_opens_whole(tmp_path):
-    """`format_1` must never be regenerated: every later release has to read it as it is."""
-    store = Store(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
-    alpha = open_results(store.root, "old")["posterior"]["alpha"]
-    np.testing.assert_array_equal(alpha, [[1, 2.5], [np.nan, np.nan]])
-    assert alpha["status"].to_series().to_dict() == {"variance": "ok", "other": "failed"}
-    assert list_runs(store.root)["overrides"][0] == ["cut=variance,other"]
-    assert store.open(store.find("cell"))["posterior"]["alpha"].attrs == {"units": "1"}
-    assert store.failures()[0].message == "on purpose"

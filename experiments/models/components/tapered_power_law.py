@@ -44,7 +44,8 @@ class PowerLaw(NamedTuple):
         beyond = ln_mass - jnp.log(self.pivot)
         if len(self.alphas) == 1:
             return -self.alphas[0] * beyond
-        return -jnp.where(beyond < 0, *self.alphas) * beyond
+        below, above = self.alphas
+        return -jnp.where(beyond < 0, below, above) * beyond
 
 
 @dataclass(frozen=True)

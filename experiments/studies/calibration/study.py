@@ -11,6 +11,7 @@ from experiments.population import FitSettings
 from experiments.population.recovery import calibration_tree
 from experiments.reports.tables import text_table
 from experiments.seeding import stream
+from experiments.simulation.sources import Point, Population
 from experiments.studies.common.costs import copying_cost
 from experiments.studies.common.fit_settings import fit_settings
 from experiments.studies.common.mocks.plan import SimulationPlan
@@ -54,10 +55,16 @@ class CalibrationPlan:
         The settings of every fit.
     simulations
         The simulation of each catalog.
+    truths
+        The hyperparameters of each catalog.
+    size
+        The number of events in each.
     """
 
     settings: FitSettings
     simulations: tuple[SimulationPlan, ...]
+    truths: tuple[Point, ...]
+    size: int
 
 
 def plan(config: Config) -> CalibrationPlan:
@@ -75,14 +82,18 @@ def plan(config: Config) -> CalibrationPlan:
     count = config.calibration.catalogs
     seed = config.catalog.seed
     simulations = []
+    truths = []
+    simulated = shared.observed.population
+    assert isinstance(simulated, Population), "a calibration reads no truth"
     points = settings.priors.draw(settings.model, stream(seed, "calibration"), count)
     for index in range(count):
         point = {name: values[index].tolist() for name, values in points.items()}
-        population = replace(shared.observed.population, point=point)
+        population = replace(simulated, point=point)
+        truths.append(point)
         own_seed = int(stream(seed, "calibration catalog", index).integers(2**53))
         observed = replace(shared.observed, population=population, seed=own_seed)
         simulations.append(replace(shared, observed=observed))
-    return CalibrationPlan(settings, tuple(simulations))
+    return CalibrationPlan(settings, tuple(simulations), tuple(truths), config.catalog.size)
 
 
 async def run(plan: CalibrationPlan, runner: Runner) -> Task:
@@ -90,14 +101,14 @@ async def run(plan: CalibrationPlan, runner: Runner) -> Task:
     injections = await plan.simulations[0].injections(runner)
     fits = []
     catalogs = await asyncio.gather(*(each.events(runner) for each in plan.simulations))
-    for simulation, events in zip(plan.simulations, catalogs, strict=True):
+    for simulation, truth, events in zip(plan.simulations, plan.truths, catalogs, strict=True):
         observed = simulation.observed
         seed = int(stream(plan.settings.seed, "calibration fit", observed.seed).integers(2**53))
-        summary = FitSummary(replace(plan.settings, seed=seed), observed.population.point)
+        summary = FitSummary(replace(plan.settings, seed=seed), truth)
         fits.append(fit_task(summary, events, injections))
     free = plan.settings.priors.free
     shared = plan.simulations[0].config
-    return CALIBRATION(CalibrationSummary(free, shared.pe.kind, shared.catalog.size), fits=fits)
+    return CALIBRATION(CalibrationSummary(free, shared.pe.kind, plan.size), fits=fits)
 
 
 def headline(scalars: Scalars) -> str:

@@ -1,6 +1,6 @@
 """The three kinds of plot of the correlation study: a grid of noise, trends and distributions."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,7 @@ def of_size(summary: xr.Dataset, size: int) -> xr.Dataset:
 def plot_noise_grid(summary: xr.Dataset) -> Figure:
     """Plot the estimates and rates against the noise's correlation, for each width and size."""
     figure = new_figure(7, 8.5)
-    layout: list[list[Hashable]] = [
+    layout: list = [
         [f"rho {size}" for size in DASHES],
         [f"sigma_rho {size}" for size in DASHES],
         ["false", "false"],

@@ -148,7 +148,7 @@ def _best_draw(fits: list[xr.DataTree]) -> Values:
     """Find the draw of the highest likelihood, in the largest catalog that has a posterior."""
     for fit in fits:
         if "posterior" in fit.children:
-            best = fit["sample_stats"]["ln_likelihood"].values.argmax()
+            best = np.asarray(fit["sample_stats"]["ln_likelihood"]).argmax()
             return {name: draws[best] for name, draws in flat_values(fit["posterior"]).items()}
     raise InputError(text_of(fits[-1], "diagnostics/problems"))
 

@@ -185,7 +185,11 @@ def test_every_injection_layout_gives_one_likelihood(tmp_path, small_catalog, la
         read_injections(official.write_injections(tmp_path / f"{n}.hdf", each), MODEL.columns, LVK)
         for n, each in enumerate((layout, "o3"))
     )
-    assert ours.attrs == {"total_generated": 8000, "analysis_time": pytest.approx(3)}
+    assert ours.attrs == {
+        "total_generated": 8000,
+        "analysis_time": pytest.approx(3),
+        "cosmology": "Planck15",
+    }
     estimates = [Likelihood(MODEL, small_catalog[0], table)(TRUTH) for table in (ours, first)]
     np.testing.assert_allclose(*estimates, rtol=1e-5)
 

@@ -158,7 +158,7 @@ def test_mistakes_are_named(code):
     step = function(code, "step", ["chi_eff"], ["edge"])
     for entry, message in (
         (step, "KeyError: 'mass_1'"),
-        (step | {"given": ["a_1"]}, "is given a_1, which no steady component describes"),
+        (step | {"given": ["a_1"]}, "is given a_1, which no independent component describes"),
         (step | {"given": ["chi_eff"]}, "given only others"),
         (step | {"shapes": {"edges": [3]}}, "for one of its parameters"),
         (function(code, "falling", ["eccentricity"], []), "declare it under source_parameters"),

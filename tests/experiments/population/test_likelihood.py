@@ -112,8 +112,8 @@ def test_the_likelihood_is_finite_wherever_the_data_have_support():
 def test_a_density_that_is_nan_is_an_error_and_never_a_zero():
     @dataclass(frozen=True)
     class Broken(TiltMixture):
-        def terms(self, features, constants):
-            return 0.0, jnp.log(features["misalignment"] - 1)
+        def log_prob(self, point, columns):
+            return jnp.log(columns["cos_tilt_1"])
 
     with pytest.raises(FloatingPointError, match="xi_spin"):
         Likelihood(Model((Broken(), MODEL.component_of("redshift"))), *random_data(2, [50]))(TRUTH)

@@ -94,7 +94,7 @@ def test_rows_are_named_or_refused():
     [
         ({"exclude": ["GW200102"]}, f"data.exclude names GW200102.*did you mean {SECOND}"),
         ({"include": ["GW200102_000001"], "listed": [FIRST]}, "data.include names GW200102_000001"),
-        ({"listed": [FIRST, "GW200109_000000"]}, "not in data.events.*GW200109_000000"),
+        ({"listed": [FIRST, "GW200109_000000"]}, "not in the files of events.*GW200109_000000"),
         ({"include": [FIRST]}, "nothing selects"),
         ({"include": [FIRST], "max_far": 1}, "nothing selects"),
         ({"include": [FIRST], "exclude": [FIRST], "listed": NAMES}, "in both"),

@@ -19,7 +19,8 @@ NAMES = ["GW190521", "GW190521_074359", "GW191103_012549"]
 
 
 def computed(task):
-    return task.type.function(task.config, *map(computed, task.inputs))
+    positional, named = task.input_names.arrange(map(computed, task.inputs))
+    return task.type.function(task.config, *positional, **named)
 
 
 def planned(folder, /, **settings):
@@ -66,7 +67,9 @@ def test_one_catalog_in_every_kind_of_file_gives_one_likelihood(folder, tmp_path
 
 def test_the_gwosc_list_selects_by_the_rule_within_the_injections_runs(folder, shared):
     table = str(shared / "data/official/gwosc_event-versions.csv")
-    with pytest.raises(InputError, match=r"are not in data\.events.*GW190814_211039") as caught:
+    with pytest.raises(
+        InputError, match=r"are not in the files of events.*GW190814_211039"
+    ) as caught:
         planned(folder, event_table=table, max_far=2e-5)
     missing = str(caught.value).split("[")[1].rstrip("]'").split(",")
     assert all(name[2:4] in ("19", "20") for name in missing)

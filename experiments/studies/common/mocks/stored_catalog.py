@@ -47,6 +47,7 @@ def _copy(result: StoredResult) -> xr.DataTree:
 
 def _copy_cost(result: StoredResult) -> Cost:
     tree = result.open()
+    facts: dict[str, float]
     if "events" in tree.children:
         count = tree["events"].sizes["event"]
         facts = {"events": count, "rows": count * tree["events"].sizes["draw"]}
