@@ -13,7 +13,7 @@ import io
 import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any, Protocol
 from zipfile import BadZipFile
 
@@ -141,8 +141,8 @@ def from_bytes(content: bytes | None) -> object:
 def _describe(value: Any, arrays: dict[str, np.ndarray]) -> list:
     """Return [kind, content] for JSON, and move the value's arrays into `arrays`."""
     kind = type(value).__name__
-    if _STORABLE.get(kind) is type(value):
-        names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
+    if type(value) in _STORABLE.values():
+        names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
         return [kind, {name: _describe(getattr(value, name), arrays) for name in names}]
     if type(value) is dict:
         return [kind, {name: _describe(item, arrays) for name, item in value.items()}]

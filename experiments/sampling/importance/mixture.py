@@ -114,7 +114,7 @@ def blend(mixtures: Sequence[StudentMixture], shares: np.ndarray) -> StudentMixt
 
 def can_fit(points: int | np.integer, dimensions: int) -> bool:
     """Tell whether this many points of a weight above zero are enough to estimate a covariance."""
-    return points > _FEWEST_POINTS_PER_DIMENSION * dimensions
+    return int(points) > _FEWEST_POINTS_PER_DIMENSION * dimensions
 
 
 def fit_mixture(
