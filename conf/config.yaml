@@ -8,7 +8,7 @@ defaults:
   - optional model@truth: ${truth}
   - cut: variance
   - likelihood: jax
-  - sampler: adaptive
+  - sampler: auto
   - detectors: o4
   - snr: analytic
   - pe: approximate

@@ -45,14 +45,21 @@ def labelled(glossary: Glossary, variables: Mapping[str, object], **coords: obje
 def flat_values(node: Node | xr.DataArray) -> dict[str, np.ndarray]:
     """Give a node's variables as arrays with one axis over the draws of all chains.
 
-    An array parameter keeps its own axes after that one. A variable that does not start with
-    (chain, draw) is flattened whole.
+    The chains take turns, so that the first draws come from them all. An array parameter keeps its
+    own axes after that one. A variable that does not start with (chain, draw) is flattened whole.
     """
     values = {}
     for name, variable in node.data_vars.items():
-        own_shape = variable.shape[2:] if variable.dims[:2] == DRAW_DIMS else ()
-        values[str(name)] = variable.values.reshape(-1, *own_shape)
+        if variable.dims[:2] == DRAW_DIMS:
+            values[str(name)] = variable.values.swapaxes(0, 1).reshape(-1, *variable.shape[2:])
+        else:
+            values[str(name)] = variable.values.ravel()
     return values
+
+
+def pooled_chains(variable: xr.DataArray) -> np.ndarray:
+    """Give a scalar's draws in several fits as (fit, draw), with each fit's chains together."""
+    return variable.values.reshape(len(variable), -1)
 
 
 def element_labels(name: str, shape: tuple[int, ...]) -> list[str]:

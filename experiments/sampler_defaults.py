@@ -14,6 +14,17 @@ MAX_CALLS = 2_000_000
 #: The effective samples of each of many similar fits. They give its mean to 0.05 of its width.
 REFIT_EFFECTIVE_SAMPLES = 500
 
+# Hamiltonian Monte Carlo.
+CHAIN_EFFECTIVE_SAMPLES = 400
+CHAINS = 16
+MAX_R_HAT = 1.01
+#: Those of each of many similar fits.
+REFIT_CHAIN_EFFECTIVE_SAMPLES = 200
+REFIT_MAX_R_HAT = 1.05
+#: `sampler=auto` takes the gradient sampler above this many free numbers. The calls of importance
+#: sampling grow at least as their square, and it has been tested up to 30.
+MOST_IMPORTANCE_DIMENSIONS = 40
+
 # Nested sampling.
 LIVE_POINTS = 500
 DLOGZ = 0.1

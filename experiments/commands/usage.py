@@ -5,11 +5,14 @@ from dataclasses import fields
 
 from experiments.commands.store_commands import STORE_COMMANDS
 from experiments.config import Config
+from experiments.config.sampling import SamplerConfig
 from experiments.studies.common.mocks.usage import unread_simulation_settings
 from experiments.studies.declarations import INJECTED_KEYS, SIMULATION, built_in_studies
 
 # These say how and where a command runs, and never change a number.
 _EVERY_COMMAND = {"study", "store", "cluster", "report", "recompute", "dry_run"}
+# The keys that only one of the samplers of `sampler=auto` reads.
+_OF_ONE_CHOICE = ("repeats", "chains", "max_r_hat")
 
 
 def unread_settings(config: Config) -> dict[str, str]:
@@ -80,9 +83,21 @@ def _cut(config: Config) -> _Reasons:
 
 
 def _sampler(config: Config) -> _Reasons:
-    from experiments.sampling import SAMPLERS
+    from experiments.sampling import SAMPLERS, AdaptiveSampler
 
-    yield from _of_option(config, "sampler", dict(SAMPLERS), "draws")
+    if config.sampler.kind != "auto":
+        yield from _of_option(config, "sampler", dict(SAMPLERS), "draws")
+        return
+    from experiments.sampling.choice import suitable_sampler
+    from experiments.studies.common.models import build_model, build_priors
+
+    # Only a key that one of the two choices lacks is worth building the model for.
+    usual = SamplerConfig()
+    if any(getattr(config.sampler, name) != getattr(usual, name) for name in _OF_ONE_CHOICE):
+        chosen = suitable_sampler(build_priors(build_model(config.model), config.model).dimensions)
+        for key, _ in _of_option(config, "sampler", {"auto": chosen}, "draws"):
+            yield key, f"this model takes sampler={chosen.kind}, which does not read it"
+    yield from _of_option(config, "sampler", {"auto": AdaptiveSampler}, "draws", *_OF_ONE_CHOICE)
 
 
 def _data(config: Config) -> _Reasons:

@@ -15,18 +15,24 @@ class SamplerConfig(Choice):
     Attributes
     ----------
     draws
-        The number of equal-weight draws that a fit stores.
-    effective_samples, repeats, max_calls
+        The number of equal-weight draws that a fit stores. If unset, it follows from the sampler.
+    effective_samples
+        If unset, it is the sampler's own default.
+    repeats, max_calls
         See `experiments.sampling.AdaptiveSampler`.
+    chains, max_r_hat
+        See `experiments.sampling.GradientSampler`.
     live_points, accepted_steps, dlogz, stock
         See `experiments.sampling.DynestySampler`.
     checkpoint_seconds
         The time between checkpoints.
     """
 
-    draws: int = II(".effective_samples")
-    effective_samples: int = defaults.EFFECTIVE_SAMPLES
+    draws: int | None = None
+    effective_samples: int | None = None
     repeats: int = defaults.REPEATS
+    chains: int = defaults.CHAINS
+    max_r_hat: float = defaults.MAX_R_HAT
     max_calls: int = defaults.MAX_CALLS
     live_points: int = defaults.LIVE_POINTS
     accepted_steps: int | None = None

@@ -4,11 +4,16 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from math import inf
 from types import UnionType
-from typing import Any
+from typing import Any, cast
 
 from experiments.catalogs.source_parameters import BUILT_IN, INTRINSIC_COLUMNS, SourceParameter
 from experiments.errors import InputError
 from experiments.models.components import COMPONENTS, Component
+from experiments.models.components.b_splines import (
+    BSplineMasses,
+    BSplineRedshift,
+    IdenticalBSplines,
+)
 from experiments.models.components.combined import Mixture, Renamed, Varying
 from experiments.models.components.own_class import OwnComponent
 from experiments.models.components.own_code import (
@@ -20,6 +25,7 @@ from experiments.models.components.own_code import (
 )
 from experiments.models.components.own_density import GwpopulationDensity, PythonDensity, Range
 from experiments.models.components.own_redshift import GwpopulationRedshift, PythonRedshift
+from experiments.models.components.pixels import Axis, BinnedComponent, Pixels
 from experiments.models.gwpopulation_backend import jax_gwpopulation
 from experiments.models.marginals import check_rate
 from experiments.models.model import Model
@@ -27,8 +33,9 @@ from experiments.models.model import Model
 #: The entries of one mapping in a YAML file, whose types are checked as they are read.
 Entries = dict[str, Any]
 
-_OTHER_KINDS = ("mixture", "python", "gwpopulation", "class")
+_OTHER_KINDS = ("pixels", "mixture", "python", "gwpopulation", "class")
 _NUMBER = int | float
+_FLEXIBLE = BinnedComponent | BSplineMasses | BSplineRedshift | IdenticalBSplines
 
 
 class _UnknownSettingError(InputError):
@@ -111,6 +118,8 @@ class ModelBuilder:
         settings = {key: value for key, value in settings.items() if value is not None}
         if kind == "mixture":
             part: Component = self._mixture(settings)
+        elif kind == "pixels":
+            part = self._pixels(settings)
         elif kind in _OTHER_KINDS:
             part = self._own(kind, settings)
         elif isinstance(kind, str) and kind in COMPONENTS:
@@ -162,6 +171,8 @@ class ModelBuilder:
         own = self._expect("varies", varies, {"column": str, "parameters": list, "pivot": _NUMBER})
         if Model((part,)).kernel.wants_whole_arrays:
             raise InputError("a gwpopulation class cannot vary")
+        if any(isinstance(leaf, _FLEXIBLE) for leaf in part.leaves):
+            raise InputError("B-splines and bins cannot vary; use pixels over both columns")
         _, *span = self._knowing(part)._condition("varies with", own["column"])
         return Varying(part, tuple(own["parameters"]), own["column"], own["pivot"], *span)
 
@@ -190,6 +201,28 @@ class ModelBuilder:
         if unknown := shared - mixture.parameters.keys():
             raise InputError(f"shared names {min(unknown)}, which no part has")
         return mixture
+
+    def _pixels(self, settings: Entries) -> Pixels:
+        needed: dict[str, type | UnionType] = {"columns": list, "bins": int | list}
+        settings = self._expect("it", settings, needed, ranges=dict, cosmology=str)
+        columns = settings["columns"]
+        ranges = {name: ends for name, ends in settings.get("ranges", {}).items() if ends}
+        counts = settings["bins"]
+        if isinstance(counts, int):
+            counts = [counts] * len(columns)
+        if len(counts) != len(columns):
+            raise InputError(f"bins must be one number, or one for each column; got {counts}")
+        if unused := [name for name in ranges if name not in columns]:
+            raise InputError(f"ranges has {unused[0]}, which is not among its columns")
+        axes = tuple(
+            Axis(*self._range(column, ranges), cast(int, _converted("bins", count, int)))
+            for column, count in zip(columns, counts, strict=True)
+        )
+        if "cosmology" not in settings:
+            return Pixels(axes)
+        if "redshift" not in columns:
+            raise InputError("cosmology is a setting of the component that describes the redshift")
+        return Pixels(axes, settings["cosmology"])
 
     def _own(self, kind: str, settings: Entries) -> Component:
         part: OwnComponent | PythonRedshift | PythonDensity
@@ -237,6 +270,8 @@ class ModelBuilder:
             )
         if unused := settings.get("ranges", {}).keys() - {*columns, *settings["columns"]}:
             raise InputError(f"ranges has {min(unused)}, which is not among its columns")
+        if "redshift" in columns:
+            raise InputError("columns holds redshift with others, but a merger rate stands alone")
         ranges = tuple(self._range(column, settings.get("ranges", {})) for column in columns)
         conditions = tuple(self._condition("is given", column) for column in given)
         if kind == "python":
@@ -259,8 +294,6 @@ class ModelBuilder:
 
     def _range(self, column: str, ranges: Entries) -> Range:
         declared = self._declaration(column)
-        if column == "redshift":
-            raise InputError("columns holds redshift with others, but a merger rate stands alone")
         ends = ranges.get(column, [declared.low, declared.high])
         match ends:
             case [int() | float() as low, int() | float() as high] if (

@@ -9,6 +9,7 @@ from experiments.models.model import Model
 
 # These settings bound where a component is evaluated, and leave its parameters their meaning.
 _EXTENT = ("z_max", "cosmology", "grid_min", "grid_max")
+_SPREAD = {"nodes", "coefficients", "mass_coefficients", "bins"}
 
 
 def describe_components(model: Model) -> dict[str, str]:
@@ -67,7 +68,7 @@ def _form(value: object) -> object:
     if not is_dataclass(value):
         return value
     settings = _settings(value)
-    # The nodes of a spline are spread over its range, so there the range matters.
-    if isinstance(value, Component) and "nodes" not in settings:
+    # A spline's nodes and a grid's bins are spread over its range, so there the range matters.
+    if isinstance(value, Component) and not _SPREAD & settings.keys():
         settings = {name: item for name, item in settings.items() if name not in _EXTENT}
     return [_kind(value), *((name, _form(item)) for name, item in settings.items())]

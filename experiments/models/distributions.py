@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from scipy.special import ndtr
 
 from experiments.errors import InputError
 from experiments.models.expressions import Call, evaluate
@@ -30,6 +31,17 @@ _EPSILON = 1e-12
 def inside_unit_interval(unit: np.ndarray) -> np.ndarray:
     """Move coordinates of the unit cube off its faces, so that every quantile is finite."""
     return unit.clip(_EPSILON, 1 - _EPSILON)
+
+
+def tabulated_quantiles(
+    quantiles: Callable[[np.ndarray], np.ndarray], normals: jax.Array
+) -> jax.Array:
+    """Map standard `normals` to a distribution in JAX, through a table of its `quantiles`.
+
+    The values are good to about 1e-5 of its width, and serve only where an approximation will do.
+    """
+    nodes = np.linspace(-7, 7, 2048)
+    return jnp.interp(normals, nodes, quantiles(ndtr(nodes)))
 
 
 class _Quantiles(Protocol):

@@ -7,7 +7,7 @@ Each class has a method `of`, which takes the arguments that an entry gives, and
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import ClassVar
 
 import jax
@@ -16,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from experiments.models.components.base import Values
-from experiments.models.distributions import inside_unit_interval
+from experiments.models.distributions import inside_unit_interval, tabulated_quantiles
 from experiments.models.expressions import Argument
 from experiments.models.prior_factors import End, Points, PriorFactor
 
@@ -117,6 +117,14 @@ class DirichletPrior(JointPrior):
         left = np.hstack([ones, np.cumprod(1 - parts, axis=1)])
         return (left * np.hstack([parts, ones]))[:, : self.size]
 
+    def from_normal(self, normals: jax.Array, earlier: Values) -> jax.Array:
+        parts = [
+            tabulated_quantiles(partial(special.betaincinv, first, second), normals[index])
+            for index, (first, second) in enumerate(zip(*self._beta_shapes, strict=True))
+        ]
+        left = jnp.append(1, jnp.cumprod(1 - jnp.array(parts)))
+        return (left * jnp.array([*parts, 1]))[: self.size]
+
     def to_unit(self, values: np.ndarray, earlier: Points) -> np.ndarray:
         shares = values[:, : self.dimensions]
         left = np.maximum(1 - (np.cumsum(shares, axis=1) - shares), np.finfo(float).tiny)
@@ -143,12 +151,17 @@ class _CorrelatedNormal(JointPrior):
     mu: tuple[float, ...]
 
     @abstractmethod
-    def _correlate(self, normals: np.ndarray) -> np.ndarray:
+    def _correlate[Array: (np.ndarray, jax.Array)](self, normals: Array) -> Array:
         """Apply the map to the last axis."""
 
     @abstractmethod
     def _whiten[Array: (np.ndarray, jax.Array)](self, offsets: Array) -> Array:
         """Apply the map's inverse to the last axis."""
+
+    @property
+    def _rank(self) -> int:
+        """The number of directions in which the values can vary."""
+        return self.size
 
     @property
     @abstractmethod
@@ -162,12 +175,15 @@ class _CorrelatedNormal(JointPrior):
     def from_unit(self, unit: np.ndarray, earlier: Points) -> np.ndarray:
         return np.array(self.mu) + self._correlate(special.ndtri(inside_unit_interval(unit)))
 
+    def from_normal(self, normals: jax.Array, earlier: Values) -> jax.Array:
+        return jnp.array(self.mu) + self._correlate(normals)
+
     def to_unit(self, values: np.ndarray, earlier: Points) -> np.ndarray:
         return special.ndtr(self._whiten(values - np.array(self.mu)))
 
     def log_prob(self, values: jax.Array, earlier: Values) -> jax.Array:
         normals = self._whiten(values - np.array(self.mu))
-        return -(jnp.sum(normals**2) + self.size * np.log(2 * np.pi)) / 2 - self._ln_determinant
+        return -(jnp.sum(normals**2) + self._rank * np.log(2 * np.pi)) / 2 - self._ln_determinant
 
     @property
     def _brief_mu(self) -> float | tuple[float, ...]:
@@ -200,7 +216,7 @@ class MultivariateGaussianPrior(_CorrelatedNormal):
     def _cholesky(self) -> np.ndarray:
         return np.linalg.cholesky(self.cov)
 
-    def _correlate(self, normals: np.ndarray) -> np.ndarray:
+    def _correlate[Array: (np.ndarray, jax.Array)](self, normals: Array) -> Array:
         return normals @ self._cholesky.T
 
     def _whiten[Array: (np.ndarray, jax.Array)](self, offsets: Array) -> Array:
@@ -223,8 +239,9 @@ class RandomWalkPrior(_CorrelatedNormal):
         ln p(x) = -sum (D y)^2 / (2 step^2) - sum y^2 / (2 sigma^2) + constant.
 
     The first term is a random walk, which penalises slopes (order 1) or curvature (order 2). The
-    second bounds the overall level, and so makes the prior proper. Several scalars count as one
-    row.
+    second bounds the overall level, and so makes the prior proper. Without a `sigma`, a walk of
+    order 1 has the mean of y fixed at zero instead: the intrinsic conditional autoregression of
+    Besag & Kooperberg (1995, Biometrika 82, 733). Several scalars count as one row.
 
     The precision matrix is a Kronecker sum over the axes, so each axis's own eigenvectors
     diagonalise it. No matrix as large as the square of a 2-D array's size is ever formed.
@@ -233,7 +250,7 @@ class RandomWalkPrior(_CorrelatedNormal):
     kind: ClassVar[str] = "random_walk"
 
     step: float
-    sigma: float
+    sigma: float | None
     order: int
 
     @classmethod
@@ -242,7 +259,7 @@ class RandomWalkPrior(_CorrelatedNormal):
         names: Names,
         shapes: Shapes,
         step: Argument,
-        sigma: Argument,
+        sigma: Argument | None = None,
         order: Argument = 1,
         mu: Argument = 0,
     ) -> "RandomWalkPrior":
@@ -250,12 +267,14 @@ class RandomWalkPrior(_CorrelatedNormal):
         if len(names) > 1 and any(shapes):
             raise ValueError("it covers one array, or several scalars")
         whole = _positive_number("order", order)
+        if sigma is None and whole != 1:
+            raise ValueError("above order 1 it needs a sigma, which bounds the overall slope")
         prior = cls(
             names,
             shapes,
             _means(mu, _size(shapes)),
             _positive_number("step", step),
-            _positive_number("sigma", sigma),
+            None if sigma is None else _positive_number("sigma", sigma),
             int(whole),
         )
         if not whole.is_integer() or whole >= max(prior._grid):
@@ -278,7 +297,12 @@ class RandomWalkPrior(_CorrelatedNormal):
             eigenvalues[: self.order] = 0
             bases.append(eigenvectors)
             penalties.append(np.maximum(eigenvalues, 0))
-        return bases, reduce(np.add.outer, penalties) / self.step**2 + 1 / self.sigma**2
+        precisions = reduce(np.add.outer, penalties) / self.step**2
+        return bases, precisions if self.sigma is None else precisions + 1 / self.sigma**2
+
+    @property
+    def _rank(self) -> int:
+        return int(np.count_nonzero(self._modes[1]))
 
     def _times_precision[Array: (np.ndarray, jax.Array)](self, flat: Array, power: float) -> Array:
         """Apply a power of the precision matrix, which no choice of eigenvectors changes."""
@@ -286,12 +310,12 @@ class RandomWalkPrior(_CorrelatedNormal):
         values = flat.reshape(flat.shape[:-1] + self._grid)
         for axis, basis in enumerate(bases, -len(bases)):
             values = (values.swapaxes(axis, -1) @ basis).swapaxes(axis, -1)
-        values = values * precisions**power
+        values = values * np.power(precisions, power, where=precisions > 0, out=0 * precisions)
         for axis, basis in enumerate(bases, -len(bases)):
             values = (values.swapaxes(axis, -1) @ basis.T).swapaxes(axis, -1)
         return values.reshape(flat.shape)
 
-    def _correlate(self, normals: np.ndarray) -> np.ndarray:
+    def _correlate[Array: (np.ndarray, jax.Array)](self, normals: Array) -> Array:
         return self._times_precision(normals, -0.5)
 
     def _whiten[Array: (np.ndarray, jax.Array)](self, offsets: Array) -> Array:
@@ -299,10 +323,13 @@ class RandomWalkPrior(_CorrelatedNormal):
 
     @property
     def _ln_determinant(self) -> float:
-        return float(-np.log(self._modes[1]).sum() / 2)
+        precisions = self._modes[1]
+        return float(-np.log(precisions[precisions > 0]).sum() / 2)
 
     def __str__(self) -> str:
-        widths = {"step": self.step, "sigma": self.sigma}
+        widths = {"step": self.step}
+        if self.sigma is not None:
+            widths["sigma"] = self.sigma
         return self._call("RandomWalk", **widths, order=self.order, mu=self._brief_mu)
 
 

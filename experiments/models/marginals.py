@@ -16,9 +16,10 @@ from experiments.grids import bin_edges
 from experiments.models.components import Component
 from experiments.models.components.base import Number, Values
 from experiments.models.components.combined import Mixture, Renamed, Varying
+from experiments.models.components.pixels import Pixels
 from experiments.models.components.redshift import Redshift
 from experiments.models.interpolation import locate
-from experiments.models.model import Model
+from experiments.models.model import Model, defines_rate
 from experiments.models.quadrature import conditional_marginal, own_marginal
 
 # A column with which a component varies is cut into this many bins, of this many cells each.
@@ -95,14 +96,15 @@ def rate_density(model: Model, redshifts: np.ndarray, points: Values) -> np.ndar
 
 def spacetime_volume(model: Model, points: Values) -> np.ndarray:
     """For each of a model's `points`, find the mergers a year at a local rate of 1 / Gpc^3 / yr."""
-    return 1 / rate_density(model, np.zeros(1), points)[:, 0]
+    # Far out in a flexible model's prior, the local rate can underflow.
+    return 1 / np.maximum(rate_density(model, np.zeros(1), points)[:, 0], np.sqrt(_TINY))
 
 
 def check_rate(model: Model) -> None:
     """Check that the model defines a merger rate which this module can integrate."""
     _ = model.cosmology
     for _, branch in _branches(model.components, dict.fromkeys(model.parameters, 0.0)):
-        if not isinstance(branch["redshift"].part, Redshift | Varying):
+        if not isinstance(branch["redshift"].part, Redshift | Pixels | Varying):
             raise InputError("the redshift's component must be a Redshift, which has a merger rate")
         if (column := _driver(branch)) and branch[column].part.given:
             raise InputError(f"the redshift varies with {column}, whose component must be steady")
@@ -140,7 +142,7 @@ def _driver(branch: _Branch) -> str | None:
 
 def _rate(branch: _Branch, redshifts: np.ndarray) -> np.ndarray:
     factor = branch["redshift"]
-    if isinstance(factor.part, Redshift):
+    if defines_rate(factor.part):
         return factor.part.rate_density(redshifts, factor.points)
     middles, weights = _cells(branch, factor.varying, None)
     # A redshift at a time, since all at once would take too much memory.
@@ -180,6 +182,8 @@ def _marginal(branch: _Branch, column: str, grid: np.ndarray, redshift: float | 
         model, there = factor.at(x)
         return marginal(model, column, grid, there)
 
+    if isinstance(part, Pixels) and "redshift" in part.columns:
+        return part.marginal(column, grid, points, redshift)
     if part.given and not isinstance(part, Varying):
         ancestors = _ancestors(branch, (*part.given, *(() if redshift is None else ("redshift",))))
         return conditional_marginal(part, column, grid, points, ancestors, redshift)
@@ -217,4 +221,6 @@ def _unweighted(factor: _Factor, column: str, grid: np.ndarray) -> np.ndarray:
         # What varies is conditional on this column, and leaves its distribution alone.
         model, there = factor.at(part.low)
         return marginal(model, column, grid, there)
+    if isinstance(part, Pixels):
+        return part.marginal(column, grid, points, None)
     return own_marginal(part, column, grid, points)

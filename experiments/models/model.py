@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from experiments.catalogs.source_parameters import SPINS, Column, SourceParamete
 from experiments.errors import InputError
 from experiments.models.components import Component, Parameter
 from experiments.models.components.base import Samples, Values
+from experiments.models.components.pixels import Pixels
 from experiments.models.components.redshift import Redshift
 from experiments.padding import padded
 
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 
 # `densities` takes this many sources at a time, so that other sources compile nothing.
 _SLAB = 8192
+
+
+def defines_rate(part: Component) -> TypeGuard[Redshift | Pixels]:
+    """Tell whether a component has a merger rate per comoving volume, and so a cosmology."""
+    return isinstance(part, Redshift | Pixels) and "redshift" in part.columns
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ class Model:
     def cosmology(self) -> str:
         """The name of the cosmology in which the redshifts are."""
         leaves = (leaf for part in self.components for leaf in part.leaves)
-        names = sorted({leaf.cosmology for leaf in leaves if isinstance(leaf, Redshift)})
+        names = sorted({leaf.cosmology for leaf in leaves if defines_rate(leaf)})
         if not names:
             raise InputError("the model needs a redshift component, which defines the merger rate")
         if len(names) > 1:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.models.components.base import Values
-from experiments.models.distributions import Distribution
+from experiments.models.distributions import Distribution, tabulated_quantiles
 
 #: An end of a range: a number, or the name of an earlier hyperparameter.
 End = float | str
@@ -60,6 +60,10 @@ class PriorFactor(ABC):
         """
 
     @abstractmethod
+    def from_normal(self, normals: jax.Array, earlier: Values) -> jax.Array:
+        """Do as `from_unit` does for one point, in JAX and from standard normal coordinates."""
+
+    @abstractmethod
     def to_unit(self, values: np.ndarray, earlier: Points) -> np.ndarray:
         """Invert `from_unit`."""
 
@@ -103,6 +107,10 @@ class FixedPrior(PriorFactor):
         value = self.value if isinstance(self.value, tuple) else _at_points(self.value, earlier)
         return np.full((len(unit), self.size), value, float)
 
+    def from_normal(self, normals: jax.Array, earlier: Values) -> jax.Array:
+        value = earlier[self.value] if isinstance(self.value, str) else self.value
+        return jnp.broadcast_to(jnp.asarray(value, float), self.size)
+
     def to_unit(self, values: np.ndarray, earlier: Points) -> np.ndarray:
         return values[:, :0]
 
@@ -132,6 +140,10 @@ class UniformPrior(PriorFactor):
         low, high = (_at_points(end, earlier) for end in self.ends)
         return low + (high - low) * unit
 
+    def from_normal(self, normals: jax.Array, earlier: Values) -> jax.Array:
+        low, high = (earlier[end] if isinstance(end, str) else end for end in self.ends)
+        return low + (high - low) * jax.scipy.special.ndtr(normals)
+
     def to_unit(self, values: np.ndarray, earlier: Points) -> np.ndarray:
         low, high = (_at_points(end, earlier) for end in self.ends)
         return (values - low) / (high - low)
@@ -159,6 +171,9 @@ class IndependentPrior(PriorFactor):
 
     def from_unit(self, unit: np.ndarray, earlier: Points) -> np.ndarray:
         return self.distribution.from_unit(unit)
+
+    def from_normal(self, normals: jax.Array, earlier: Values) -> jax.Array:
+        return tabulated_quantiles(self.distribution.from_unit, normals)
 
     def to_unit(self, values: np.ndarray, earlier: Points) -> np.ndarray:
         return self.distribution.to_unit(values)

@@ -125,6 +125,25 @@ class Priors:
                 start += prod(shape)
         return {name: points[name] for name in self.names}
 
+    def from_normal(self, normals: jax.Array) -> dict[str, jax.Array]:
+        """Map standard normal coordinates to a point in JAX, as `points` maps their quantiles."""
+        point: dict[str, jax.Array] = {}
+        start = 0
+        for factor in self.factors:
+            values = factor.from_normal(normals[start : start + factor.dimensions], point)
+            start += factor.dimensions
+            ends = np.cumsum([prod(shape) for shape in factor.shapes])
+            blocks = jnp.split(values, ends[:-1])
+            for name, shape, block in zip(factor.names, factor.shapes, blocks, strict=True):
+                point[name] = block.reshape(shape)
+        return point
+
+    def edge_coordinates(self, model: Model) -> np.ndarray:
+        """Mark the coordinates of the unit cube that move a hard edge of a model."""
+        parameters = model.parameters
+        marks = [any(parameters[name].is_edge for name in each.names) for each in self.factors]
+        return np.repeat(marks, [factor.dimensions for factor in self.factors])
+
     def unit(self, points: Points) -> np.ndarray:
         """Map points to rows of the unit cube. This inverts `points`."""
         blocks = []

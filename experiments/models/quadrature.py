@@ -10,6 +10,7 @@ import numpy as np
 
 from experiments.grids import bin_edges
 from experiments.models.components import Component
+from experiments.models.components.b_splines import BSplineMasses
 from experiments.models.components.base import Samples, Values
 from experiments.models.components.masses import PairedMasses
 from experiments.models.model import Model
@@ -60,7 +61,7 @@ def own_marginal(
     """
     with jax.enable_x64():
         if weights_at is None:
-            if column == "mass_1" and isinstance(part, PairedMasses):
+            if column == "mass_1" and isinstance(part, PairedMasses | BSplineMasses):
                 # The sharp edges would spoil a quadrature over the mass ratio.
                 return in_batches(partial(_primary_density, part, grid), points, _BATCH)
             part = part.covering(column)
@@ -163,7 +164,9 @@ def _mesh(
 
 
 @partial(jax.jit, static_argnums=0)
-def _primary_density(part: PairedMasses, grid: jax.Array, points: Values) -> jax.Array:
+def _primary_density(
+    part: PairedMasses | BSplineMasses, grid: jax.Array, points: Values
+) -> jax.Array:
     return jnp.exp(jax.vmap(lambda point: part.ln_primary(point, grid))(points))
 
 

@@ -35,6 +35,8 @@ class _EventTarget:
     coordinates: Coordinates
     likelihood: MarginalLikelihood
     dimensions: int = DIMENSIONS
+    #: Its likelihood is an average over random draws of the extrinsic parameters.
+    is_noisy: ClassVar[bool] = True
 
     def allows(self, unit: np.ndarray) -> np.ndarray:
         return np.ones(len(unit), bool)

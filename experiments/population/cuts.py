@@ -32,7 +32,8 @@ class VarianceCut:
         """Give the Monte Carlo error as a multiple of its limit. A point passes below 1."""
         variance = estimate.variance
         # An infinite variance must fail even an infinite limit.
-        return variance / np.where(np.isfinite(variance), self.max_variance, 1)
+        xp = variance.__array_namespace__()
+        return variance / xp.where(xp.isfinite(variance), self.max_variance, 1)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class EffectiveSamplesCut:
 
     def excess(self, estimate: Estimate, event_count: float) -> np.ndarray:
         """Give the Monte Carlo error as a multiple of its limit. A point passes below 1."""
-        fewest = np.minimum(
+        fewest = estimate.effective_samples_events.__array_namespace__().minimum(
             estimate.effective_samples_events,
             estimate.effective_samples_selection / _INJECTIONS_PER_EVENT,
         )
@@ -94,4 +95,6 @@ def margin(cut: Cut, estimate: Estimate, event_count: float) -> np.ndarray:
     numpy.ndarray
         A smooth function of the point, which is negative where it passes.
     """
-    return np.log(np.maximum(cut.excess(estimate, event_count), _LEAST_EXCESS))
+    excess = cut.excess(estimate, event_count)
+    xp = excess.__array_namespace__()
+    return xp.log(xp.maximum(excess, _LEAST_EXCESS))

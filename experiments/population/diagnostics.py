@@ -47,6 +47,13 @@ def diagnose(
         For a resampled catalog, how often it holds each group of the likelihood's rows.
     """
     model = likelihood.model
+    of_chains = {}
+    if posterior.chain_checks:
+        of_chains = posterior.chain_checks._asdict()
+        # Several checks use only the first draws, which in a chain are alike.
+        order = np.random.default_rng(0).permutation(rows.size)
+        rows = rows[order]
+        volume_times = volume_times[order]
     unit = posterior.unit[rows]
     draws = priors.points(unit)
     size = likelihood.size
@@ -74,4 +81,5 @@ def diagnose(
         "event_count": event_count,
         "likelihood_calls": posterior.likelihood_calls,
         "seconds": time.process_time() - started,
+        **of_chains,
     }

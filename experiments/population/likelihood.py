@@ -98,6 +98,8 @@ class Likelihood:
         multiplicities. By default they are one group.
     group_count
         The number of those groups. It is needed only where the last ones are empty.
+    batch
+        The points that are evaluated together, for a caller that never has the usual number.
 
     Attributes
     ----------
@@ -116,11 +118,13 @@ class Likelihood:
         injections: xr.Dataset,
         injection_groups: np.ndarray | None = None,
         group_count: int = 0,
+        batch: int | None = None,
     ) -> None:
         of_events, of_injections = grouped_rows(
             model, events, injections, injection_groups, group_count
         )
         blocking = default_blocking(model)
+        blocking = blocking._replace(batch=min(blocking.batch, batch or blocking.batch))
         self.model = model
         self.size = CatalogSize.of(events, injections)
         self.event_samples = GroupedSamples.build(model, *of_events, blocking)

@@ -10,14 +10,23 @@ import xarray as xr
 from experiments.errors import InputError
 from experiments.labels import text_of
 from experiments.models.components.base import Values
+from experiments.population.approximation import ApproximateLikelihood
+from experiments.population.chains import ChainTarget
 from experiments.population.cuts import margin
 from experiments.population.estimate import Estimate
 from experiments.population.gwpopulation_adapter import GwpopulationLikelihood
 from experiments.population.likelihood import Likelihood
 from experiments.population.settings import SamplingSettings
 from experiments.population.support import check_support
-from experiments.sampling import Checkpointer, Evaluation, NoSupportError, Posterior
-from experiments.sampling.target import passing
+from experiments.sampling import (
+    Checkpointer,
+    Evaluation,
+    GradientSampler,
+    NoSupportError,
+    Posterior,
+    Target,
+)
+from experiments.sampling.target import ChainChecks, passing
 from experiments.seeding import stream
 
 _SCALARS = ("ln_evidence", "ln_evidence_error", "likelihood_calls", "pareto_k", "repeat_tension")
@@ -79,22 +88,29 @@ def sample_posterior(
         If an event, or every injection, has zero density throughout the prior.
     """
     started = time.process_time()
-    if likelihood is None:
-        likelihood = Likelihood(settings.model, events, injections)
+    chains = settings.sampler.chains if isinstance(settings.sampler, GradientSampler) else None
+    if likelihood is None or chains:
+        likelihood = Likelihood(settings.model, events, injections, batch=chains)
     check_support(likelihood, settings.priors, events)
     sampled: Callable[[Values], Estimate] = likelihood
     if settings.likelihood == "gwpopulation":
         sampled = GwpopulationLikelihood(settings.model, events, injections)
+    target: Target = _PopulationTarget(settings, sampled, events.sizes["event"])
+    if chains and target.dimensions:
+        fit = settings.model, settings.priors, settings.cut
+        approximation = ApproximateLikelihood.of(*fit, events, injections)
+        target = ChainTarget(target, approximation, lambda at: at.stats["sensitive_volume_time"])
     try:
-        posterior = _sample(_PopulationTarget(settings, sampled, events.sizes["event"]), checkpoint)
+        posterior = _sample(settings, target, checkpoint)
     except NoSupportError as error:
         # A cut out of reach is a finding for some studies, so the caller decides if it is an error.
         return xr.Dataset({"problems": _why_no_points(settings, error)})
     return _as_dataset(posterior).assign(seconds=time.process_time() - started)
 
 
-def _sample(target: _PopulationTarget, checkpoint: Checkpointer | None) -> Posterior:
-    settings = target.settings
+def _sample(
+    settings: SamplingSettings, target: Target, checkpoint: Checkpointer | None
+) -> Posterior:
     if target.dimensions:
         return settings.sampler.sample(target, stream(settings.seed, "sampler"), checkpoint)
     # With every parameter fixed, the posterior is one point and Z is the likelihood there.
@@ -131,6 +147,7 @@ def _as_dataset(posterior: Posterior) -> xr.Dataset:
             "stats": (("statistic", "point"), stats, {"names": list(evaluation.stats)}),
             "problems": "; ".join(posterior.problems),
             **{name: getattr(posterior, name) for name in _SCALARS},
+            **(posterior.chain_checks._asdict() if posterior.chain_checks else {}),
         }
     )
 
@@ -152,7 +169,11 @@ def as_posterior(weighted: xr.Dataset) -> Posterior:
     if not has_points(weighted):
         raise InputError(problems)
     stats = dict(zip(weighted["stats"].attrs["names"], weighted["stats"].values, strict=True))
+    chain_checks = None
+    if "chains" in weighted:
+        chain_checks = ChainChecks(*(weighted[name].values.item() for name in ChainChecks._fields))
     return Posterior(
+        chain_checks=chain_checks,
         unit=weighted["unit"].values,
         ln_weights=weighted["ln_weight"].values,
         evaluation=Evaluation(stats["ln_likelihood"], weighted["margin"].values, stats),

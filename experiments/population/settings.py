@@ -8,6 +8,7 @@ from experiments.models.model import Model
 from experiments.models.priors import Priors
 from experiments.population.cuts import Cut, VarianceCut
 from experiments.sampling import AdaptiveSampler, Sampler
+from experiments.sampling.choice import suitable_sampler
 
 LIKELIHOODS = ("jax", "gwpopulation")
 # Fewer draws cannot give a 90% interval.
@@ -29,7 +30,7 @@ class SamplingSettings:
     cut
         The limit on Monte Carlo error, beyond which the likelihood is zero.
     sampler
-        The sampler.
+        The sampler. By default, it is the one that suits the number of free parameters.
     likelihood
         Whose likelihood is sampled: "jax" for this package's, or "gwpopulation".
     seed
@@ -39,11 +40,13 @@ class SamplingSettings:
     model: Model
     priors: Priors
     cut: Cut = field(default_factory=VarianceCut)
-    sampler: Sampler = field(default_factory=AdaptiveSampler)
+    sampler: Sampler = None  # type: ignore[assignment]
     likelihood: str = "jax"
     seed: int = field(default=0, kw_only=True)
 
     def __post_init__(self) -> None:
+        if self.sampler is None:
+            object.__setattr__(self, "sampler", suitable_sampler(self.priors.dimensions)())
         if self.likelihood not in LIKELIHOODS:
             raise InputError(f"unknown likelihood {self.likelihood!r}; choose from {LIKELIHOODS}")
         require_at_least(type(self), self, seed=0)

@@ -16,11 +16,12 @@ from experiments.population.curves import curve_draws, curve_node, labelled_curv
 from experiments.population.diagnostics import diagnose
 from experiments.population.glossary import fit_glossary, labelled_points
 from experiments.population.likelihood import Likelihood
+from experiments.population.maps import map_node
 from experiments.population.posterior import as_posterior
 from experiments.population.predictive import DRAWS, predictive_node
 from experiments.population.settings import FitSettings
 from experiments.sampling.target import take
-from experiments.sampling.weights import resample
+from experiments.sampling.weights import resample, thinned_chains
 from experiments.seeding import stream
 
 
@@ -59,7 +60,11 @@ def summarise_posterior(
     started = time.process_time() - float(weighted["seconds"])
     model = settings.model
     rng = stream(settings.seed, "posterior draws")
-    rows = resample(rng, posterior.ln_weights, settings.draws)
+    chains = posterior.chain_checks.chains if posterior.chain_checks else 1
+    if posterior.chain_checks:
+        rows = thinned_chains(len(posterior.unit), chains, settings.draws)
+    else:
+        rows = resample(rng, posterior.ln_weights, settings.draws)
     stats = take(posterior.evaluation, rows).stats
     draws = settings.priors.points(posterior.unit[rows])
     volume_times = stats["sensitive_volume_time"]
@@ -77,8 +82,8 @@ def summarise_posterior(
     diagnostics["priors"] = settings.priors.as_text()
     return xr.DataTree.from_dict(
         {
-            "posterior": _one_chain(model, draws),
-            "sample_stats": _one_chain(model, stats),
+            "posterior": _by_chain(model, draws, chains),
+            "sample_stats": _by_chain(model, stats, chains),
             "diagnostics": labelled(fit_glossary(model), diagnostics),
         }
     )
@@ -97,7 +102,8 @@ def summarise_fit(
     Returns
     -------
     xarray.DataTree
-        The nodes of `summarise_posterior`, `curves` and `predictive`, and `catalog` if the events
+        The nodes of `summarise_posterior`, `curves` and `predictive`; `maps` for a binned model;
+        and `catalog` if the events
         carry records such as their PE labels.
     """
     tree = summarise_posterior(settings, weighted, events, injections, likelihood=likelihood)
@@ -115,6 +121,8 @@ def summarise_fit(
         model, draws, events, injections, stream(settings.seed, "predictive")
     )
     tree["predictive"] = predictive.merge(labelled_curves(model, curves, "draw"))
+    if (maps := map_node(model, draws, events, injections)) is not None:
+        tree["maps"] = maps
     if records := [name for name in RECORDS if name in events]:
         tree["catalog"] = events[["sample_count", *records]]
     return tree
@@ -127,7 +135,10 @@ def _catalog_hash(events: xr.Dataset) -> str:
     return digest.hexdigest()[:12]
 
 
-def _one_chain(model: Model, draws: Values) -> xr.Dataset:
-    """Lay out draws as ArviZ expects them, with their long names and units."""
-    chain = {name: values[None] for name, values in draws.items()}
-    return labelled_points(model, chain, DRAW_DIMS)
+def _by_chain(model: Model, draws: Values, chains: int) -> xr.Dataset:
+    """Lay out draws that take turns among the chains as ArviZ expects them, with their labels."""
+    arrays = {
+        name: values.reshape(-1, chains, *values.shape[1:]).swapaxes(0, 1)
+        for name, values in draws.items()
+    }
+    return labelled_points(model, arrays, DRAW_DIMS)

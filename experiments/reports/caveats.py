@@ -18,6 +18,8 @@ from experiments.reports.cells import ResultCell
 # A sentence names at most this many events or thresholds, and this many cells.
 _MOST_NAMED = 8
 _MOST_NAMED_CELLS = 3
+# An event with this share of its samples in masked bins is no longer held by the others.
+_NOTABLE_MASKED_SHARE = 0.1
 
 
 class _Caveat(NamedTuple):
@@ -111,6 +113,9 @@ def _caveats(cell: ResultCell) -> Iterator[_Caveat]:
             remedy = _remedy(nodes.get(f"{prefix}sample_stats"), simulated=bool(methods))
             of_fits |= {caveat.kind: caveat for caveat in _of_fits(fits, remedy)}
     yield from of_fits.values()
+    for path, node in nodes.items():
+        if path.endswith("maps"):
+            yield from _masked(node["masked_share"])
     yield from _left_out(events_left_out(cell))
     for node in nodes.values():
         if "time_note" in node and (note := text_of(node, "time_note")):
@@ -168,6 +173,17 @@ def _uncovered(fits: xr.Dataset) -> Iterator[_Caveat]:
         f"range with {key}."
     )
     yield _Caveat("uncovered", float(ratios.max()), text)
+
+
+def _masked(shares: xr.DataArray) -> Iterator[_Caveat]:
+    if shares.max() > _NOTABLE_MASKED_SHARE:
+        worst = shares.isel(event=int(shares.values.argmax()))
+        text = (
+            f"Bins without a found injection hold {float(shares.mean()):.1%} of the events' "
+            f"samples, and {float(worst):.0%} of those of event {worst['event'].item()}. Only the "
+            "prior limits the rate there. Use fewer bins or more injections."
+        )
+        yield _Caveat("masked", float(worst), text)
 
 
 def _remedy(stats: xr.Dataset | None, simulated: bool) -> str:

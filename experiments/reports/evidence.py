@@ -17,6 +17,7 @@ _VERDICT_EDGES = (1, 3, 5)
 _LARGEST_HARMLESS_CHANGE = 1.0
 
 _REMARKS = {
+    "none": "no evidence: the gradient sampler gives no ln Z, and so no Bayes factor.",
     "unknown": (
         "unknown: no fit under the looser cut has converged. Repeat the command with "
         "cut.check_looser=true, and a higher sampler.max_calls (for dynesty, "
@@ -108,16 +109,24 @@ def _verdict(ln_factor: float) -> float:
 
 
 def _table(where: str, fits: Sequence[_Evidence]) -> str:
-    best, *others = sorted(fits, key=lambda fit: (not fit.converged, -fit.ln_value))
+    best, *others = sorted(
+        fits, key=lambda fit: (not fit.converged, isnan(fit.ln_value), -fit.ln_value)
+    )
     width = max(len(fit.name) for fit in fits)
     rows = {best.name: f"{'reference':>14}" if best.converged else " NOT CONVERGED"}
     remarks = []
+    if best.converged and isnan(best.ln_value):
+        rows[best.name] = f"{'no evidence':>14}"
+        remarks.append(_REMARKS["none"])
     for fit in others:
         ln_factor = fit.ln_value - best.ln_value
         change = fit.ln_looser - best.ln_looser - ln_factor
         same_verdict = _verdict(ln_factor + change) == _verdict(ln_factor)
         if not fit.converged:
             rows[fit.name] = " NOT CONVERGED"
+        elif isnan(ln_factor):
+            rows[fit.name] = f"{'no evidence':>14}"
+            remarks.append(_REMARKS["none"])
         elif isnan(change):
             rows[fit.name] = f"{'withheld':>14}{'unknown':>14}"
             remarks.append(_REMARKS["unknown"])

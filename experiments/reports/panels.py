@@ -99,8 +99,9 @@ def panel_grid(count: int, columns: int, width: float, height: float) -> tuple[F
 
 
 def free_parameters(posterior: xr.Dataset) -> list[str]:
-    """Name the hyperparameters whose draws are not all equal, in alphabetical order."""
-    return sorted(str(name) for name, x in posterior.items() if float(x.max()) > float(x.min()))
+    """Name the scalar hyperparameters whose draws are not all equal, in alphabetical order."""
+    scalars = {str(name): x for name, x in posterior.items() if x.dims[-1] == "draw"}
+    return sorted(name for name, x in scalars.items() if float(x.max()) > float(x.min()))
 
 
 def axis_label(variable: xr.DataArray) -> str:

@@ -75,6 +75,28 @@ class Target(Protocol):
 
 
 @storable
+class ChainChecks(NamedTuple):
+    """What is known of samples that come from Markov chains.
+
+    Attributes
+    ----------
+    chains
+        The number of chains. The samples are the first of each chain, then the second, and so on.
+    effective_samples
+        The least bulk effective sample size of any parameter.
+    r_hat
+        The largest nested R-hat of the values that are reported.
+    divergences
+        The trajectories whose integration broke down, after warm-up.
+    """
+
+    chains: int
+    effective_samples: float
+    r_hat: float
+    divergences: int
+
+
+@storable
 @dataclass(frozen=True)
 class Posterior:
     """Weighted samples on the unit cube, the evidence, and whether they can be trusted.
@@ -88,7 +110,8 @@ class Posterior:
     evaluation
         The target's values at the samples.
     ln_evidence, ln_evidence_error
-        ln Z, the log of the likelihood's average over the prior, and its standard error.
+        ln Z, the log of the likelihood's average over the prior, and its standard error. Both are
+        NaN for a sampler that gives no evidence.
     likelihood_calls
         The number of points at which the target was evaluated.
     problems
@@ -98,6 +121,8 @@ class Posterior:
         The shape of the tail of the importance weights; NaN for a sampler that has none.
     repeat_tension
         The largest difference between independent repeats, in standard errors; NaN without them.
+    chain_checks
+        For Markov chains, their number and their diagnostics.
     """
 
     unit: np.ndarray
@@ -109,6 +134,7 @@ class Posterior:
     problems: tuple[str, ...] = ()
     pareto_k: float = np.nan
     repeat_tension: float = np.nan
+    chain_checks: ChainChecks | None = None
 
     def with_advice(self, setting: str) -> "Posterior":
         """Add the advice to raise the named setting to the problems, if there are any."""
@@ -165,6 +191,12 @@ class NoSupportError(RuntimeError):
         )
         self.best_margin = best_margin
         self.calls = calls
+
+
+def require_numbers(evaluation: Evaluation) -> None:
+    """Raise a `FloatingPointError` if any ln L is NaN or +inf, or any margin NaN."""
+    if np.isnan(evaluation.margin).any() or not (evaluation.ln_likelihood < np.inf).all():
+        raise FloatingPointError("the likelihood or its cut is NaN or +inf inside the prior")
 
 
 def passing(evaluation: Evaluation) -> np.ndarray:

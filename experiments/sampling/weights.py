@@ -84,6 +84,25 @@ def resample(rng: np.random.Generator, ln_weights: np.ndarray, size: int) -> np.
     return rng.permutation(np.searchsorted(cumulative, positions, side="right"))
 
 
+def thinned_chains(count: int, chains: int, size: int) -> np.ndarray:
+    """Choose evenly spaced draws of Markov chains.
+
+    Parameters
+    ----------
+    count, chains
+        The number of draws, which take turns among so many chains.
+    size
+        The number to choose, which is rounded up to a multiple of `chains`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Row numbers that take turns in the same way. If there are too few, some repeat.
+    """
+    iterations = np.linspace(0, count // chains - 1, -(-size // chains)).round().astype(int)
+    return (chains * iterations[:, None] + np.arange(chains)).ravel()
+
+
 def coupled_resample(
     rng: np.random.Generator, ln_weights: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,11 @@
 """The factors from which population models are composed."""
 
+from experiments.models.components.b_splines import (
+    BSplineMasses,
+    BSplineRedshift,
+    BSplineSpins,
+    BSplineTilts,
+)
 from experiments.models.components.base import Component, Parameter
 from experiments.models.components.effective_spins import (
     GaussianChiEff,
@@ -7,6 +13,7 @@ from experiments.models.components.effective_spins import (
     GaussianChiP,
 )
 from experiments.models.components.masses import TruncatedMasses
+from experiments.models.components.pixels import BinnedMasses
 from experiments.models.components.power_laws import (
     BrokenPowerLaw,
     BrokenPowerLawPeak,
@@ -16,6 +23,7 @@ from experiments.models.components.power_laws import (
     SplinePowerLaw,
 )
 from experiments.models.components.redshift import MadauDickinsonRedshift, PowerLawRedshift
+from experiments.models.components.single_masses import PowerLawMassRatio, PowerLawPeakPrimary
 from experiments.models.components.spin_magnitudes import (
     BetaSpins,
     GaussianSpins,
@@ -53,6 +61,13 @@ COMPONENTS: dict[str, type[Component]] = {
         GaussianChiEffChiP,
         PowerLawRedshift,
         MadauDickinsonRedshift,
+        BSplineMasses,
+        BSplineSpins,
+        BSplineTilts,
+        BSplineRedshift,
+        BinnedMasses,
+        PowerLawMassRatio,
+        PowerLawPeakPrimary,
     )
 }
 

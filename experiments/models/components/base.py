@@ -23,6 +23,10 @@ Values = Mapping[str, Number]
 
 # This resolves a normal distribution down to a width of 1% of its range.
 _QUADRATURE_ORDER = 96
+# Across one of this many cells, ln p of a population changes by a few tenths at most. That error
+# differs in sign between samples, so it adds little to the Monte Carlo error of ln L.
+_FINE_CELLS = 256
+_COARSE_CELLS = 48
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ class Parameter:
         The shape of its value at one point. The default is a scalar.
     dims
         A name for each axis of `shape`, which stored results use as dimensions.
+    is_edge
+        Whether it places a step in the density, as a largest mass does. ln L then jumps as it
+        passes a sample, which no gradient shows, so the gradient sampler moves it otherwise.
     """
 
     long_name: str
@@ -47,6 +54,7 @@ class Parameter:
     high: float = inf
     shape: tuple[int, ...] = ()
     dims: tuple[str, ...] = ()
+    is_edge: bool = False
 
     def __post_init__(self) -> None:
         if len(self.dims) != len(self.shape) or len(set(self.dims)) != len(self.dims):
@@ -157,6 +165,22 @@ class Component(ABC):
         low, high = self.span(column)
         nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_ORDER)
         return low + (high - low) * (nodes + 1) / 2, (high - low) * weights / 2
+
+    def cells(self, samples: Samples) -> np.ndarray:
+        """Number some sources, so that those with one number have nearly the same density.
+
+        Only the gradient sampler's approximation uses this. The default is a grid over the sources.
+        """
+        names = (*self.columns, *self.given)
+        cells = np.zeros(len(samples[names[0]]), int)
+        for name in names:
+            values = np.log(samples[name]) if name == "mass_1" else samples[name]
+            count = _FINE_CELLS if name == "mass_1" or len(names) == 1 else _COARSE_CELLS
+            edges = np.linspace(values.min(), values.max(), count + 1)[1:-1]
+            cells = np.unique(cells * count + np.searchsorted(edges, values), return_inverse=True)[
+                1
+            ]
+        return cells
 
     def covering(self, column: str) -> "Component":
         """Give the smallest component that has the same marginal distribution of a column."""

@@ -1,7 +1,7 @@
 """What the mass models share, and the simplest of them."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import jax
@@ -71,7 +71,7 @@ class PairedMasses(Component):
             "mpp_2": self._mass("mean of the second mass peak"),
             "sigpp_2": Parameter("width of the second mass peak", "solMass", low=0),
             "mmin": self._mass("minimum mass"),
-            "mmax": self._mass("maximum mass of the power law"),
+            "mmax": replace(self._mass("maximum mass of the power law"), is_edge=True),
             "delta_m": Parameter("width of the low-mass taper", "solMass", low=0),
         }
         return {name: known[name] for name in names}
@@ -162,7 +162,8 @@ class TruncatedMasses(PairedMasses):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return self._common("alpha", "beta", "mmin", "mmax")
+        parameters = self._common("alpha", "beta", "mmin", "mmax")
+        return parameters | {"mmin": replace(parameters["mmin"], is_edge=True)}
 
     def allows(self, point: Values) -> Number:
         return point["mmin"] < point["mmax"]

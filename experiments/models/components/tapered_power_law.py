@@ -120,7 +120,13 @@ class TaperedPowerLaw(PairedMasses):
         return of_power_law / total, [amplitude / total for amplitude in of_peaks]
 
     def ln_primary(self, point: Values, mass_1: Number) -> jax.Array:
-        of_power_law, of_peaks = self.amplitudes(point)
+        return self.ln_scaled(point, self.amplitudes(point), mass_1)
+
+    def ln_scaled(
+        self, point: Values, amplitudes: tuple[jax.Array, list[jax.Array]], mass_1: Number
+    ) -> jax.Array:
+        """Compute `ln_primary` at `mass_1`, given the `amplitudes` of the `point`."""
+        of_power_law, of_peaks = amplitudes
         power_law = self.power_law(point)
         density = jnp.exp(power_law.ln(jnp.log(mass_1)) + self.ln_perturbation(point, mass_1))
         density *= of_power_law

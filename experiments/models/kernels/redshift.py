@@ -15,7 +15,9 @@ from experiments.models.kernels.base import Kernel, Terms, kernel_for
 from experiments.models.kernels.exponential import exp
 
 
-class _RedshiftKernel[Part: Redshift](Kernel[Part]):
+class RedshiftKernel[Part: Redshift](Kernel[Part]):
+    """What the kernels of all redshift models share: the comoving volume as their base."""
+
     def ln_base(self, samples: Samples) -> np.ndarray:
         redshift = np.where(samples["redshift"] <= self.part.z_max, samples["redshift"], 0)
         with np.errstate(divide="ignore"):
@@ -26,7 +28,7 @@ class _RedshiftKernel[Part: Redshift](Kernel[Part]):
 
 
 @kernel_for(PowerLawRedshift)
-class PowerLawRedshiftKernel(_RedshiftKernel[PowerLawRedshift]):
+class PowerLawRedshiftKernel(RedshiftKernel[PowerLawRedshift]):
     """Is linear in ln(1 + z)."""
 
     def constants(self, point: Values) -> Values:
@@ -37,7 +39,7 @@ class PowerLawRedshiftKernel(_RedshiftKernel[PowerLawRedshift]):
 
 
 @kernel_for(MadauDickinsonRedshift)
-class MadauDickinsonKernel(_RedshiftKernel[MadauDickinsonRedshift]):
+class MadauDickinsonKernel(RedshiftKernel[MadauDickinsonRedshift]):
     """Has the turnover as its factor."""
 
     def constants(self, point: Values) -> Values:
@@ -55,7 +57,7 @@ class MadauDickinsonKernel(_RedshiftKernel[MadauDickinsonRedshift]):
 
 
 @kernel_for(PythonRedshift, GwpopulationRedshift)
-class OwnRedshiftKernel(_RedshiftKernel[PythonRedshift]):
+class OwnRedshiftKernel(RedshiftKernel[PythonRedshift]):
     """Normalises a user's rate once for each point."""
 
     def ln_base(self, samples: Samples) -> np.ndarray:

@@ -7,11 +7,22 @@ import numpy as np
 
 from experiments.errors import InputError, setting
 from experiments.models.components.base import Values
+from experiments.models.components.pixels import BinnedComponent
 from experiments.models.marginals import marginal
 from experiments.models.model import Model
 
 # A peak that is narrower than one of these steps is missed.
 _NODES = 256
+
+
+def has_smooth_masses(model: Model) -> bool:
+    """Tell whether a model describes the primary mass, and not by bins."""
+    if "mass_1" not in model.columns:
+        return False
+    leaves = model.component_of("mass_1").leaves
+    return not any(
+        isinstance(each, BinnedComponent) and "mass_1" in each.columns for each in leaves
+    )
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,8 @@ class PeakSearch:
         if not 0 < credibility <= 1:
             key = setting(cls, "credibility")
             raise InputError(f"{key} must be above 0 and at most 1, got {credibility}")
-        if "mass_1" not in model.columns or not entries:
+        # A density of steps has a local maximum in every bin.
+        if not entries or not has_smooth_masses(model):
             return cls((), credibility)
         least, most = model.component_of("mass_1").span("mass_1")
         ranges = []

@@ -8,6 +8,8 @@ import xarray as xr
 from scipy.special import gammaincinv, ndtr
 
 from experiments.errors import InputError
+from experiments.population.approximation import ApproximateLikelihood
+from experiments.population.chains import ChainTarget
 from experiments.population.curves import quantile_curves
 from experiments.population.diagnostics import diagnose
 from experiments.population.estimate import (
@@ -25,11 +27,22 @@ from experiments.population.resampling.shared_pool import (
     unpack_batch,
     unpack_pool,
 )
-from experiments.sampling import Checkpointer, NoSupportError, Posterior
+from experiments.sampling import (
+    Checkpointer,
+    Evaluation,
+    GradientSampler,
+    NoSupportError,
+    Posterior,
+)
 from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.refine import Refiner
 from experiments.sampling.target import Fraction, take
-from experiments.sampling.weights import coupled_resample, effective_size, normalised
+from experiments.sampling.weights import (
+    coupled_resample,
+    effective_size,
+    normalised,
+    thinned_chains,
+)
 from experiments.seeding import stream
 
 #: The diagnostics that are text, and so are attributes of a packed refit.
@@ -47,14 +60,14 @@ class Refit:
     realization
         The resampled catalog.
     refiner
-        The sampler.
+        The sampler. A `GradientSampler` starts from the original fit, and needs no pilot run.
     draws
         The number of equal-weight draws to keep.
     """
 
     inference: Inference
     realization: Realization
-    refiner: Refiner
+    refiner: Refiner | GradientSampler
     draws: int
 
 
@@ -76,7 +89,7 @@ def refit_catalog(
     events, injections, segments
         The original catalog, and its timeline from `segment_catalog`.
     pilot
-        The result of `run_pilot`.
+        The result of `run_pilot` or, for a `GradientSampler`, the original's `sample_posterior`.
     common
         For a jackknife, the result of `draw_common`. Those draws are reweighted where they pass
         every check, and the result also holds the shift of each posterior mean.
@@ -100,21 +113,37 @@ def refit_catalog(
     whole = catalog = realization.multiplicities(segments, CatalogSize.of(events, injections))
     if not catalog.events.any():
         raise InputError(f"realization {realization.index} holds no event, so it has no posterior")
-    pool, fraction = unpack_pool(pilot)
-    pool = pool.with_evaluation(inference.evaluation(catalog, pool.batch.evaluation))
-    posterior = None if common is None else _reweighted(refit, catalog, common, pool, fraction)
-    reweighted = posterior is not None
-    identity = () if reweighted else (realization.index,)
-    rng = stream(inference.seed, f"{realization.method} refit", *identity)
-    target = _own_target(inference, events, injections, segments, catalog)
-    if posterior is None:
-        try:
-            catalog = target.multiplicities
-            posterior = refit.refiner.sample(target, pool, fraction, rng, checkpoint)
-        except NoSupportError as error:
-            return xr.Dataset(attrs={"problems": str(error)})
+    sampler = refit.refiner
+    batch = sampler.chains if isinstance(sampler, GradientSampler) else None
+    target = _own_target(inference, events, injections, segments, catalog, batch)
+    rng = stream(inference.seed, f"{realization.method} refit", realization.index)
+    reweighted = False
+    try:
+        if isinstance(sampler, GradientSampler):
+            smooth = _chain_target(target, events, injections, segments, catalog)
+            posterior = sampler.sample(smooth, rng, checkpoint, start=pilot["unit"].values)
+        else:
+            pool, fraction = unpack_pool(pilot)
+            pool = pool.with_evaluation(inference.evaluation(catalog, pool.batch.evaluation))
+            shared = None
+            if common is not None:
+                shared = _reweighted(inference, sampler, catalog, common, pool, fraction)
+            reweighted = shared is not None
+            posterior = shared or sampler.sample(target, pool, fraction, rng, checkpoint)
+    except NoSupportError as error:
+        return xr.Dataset(attrs={"problems": str(error)})
+    if reweighted:
+        # All such realizations share their random numbers, which cancels noise from their shifts.
+        rng = stream(inference.seed, f"{realization.method} refit")
+    else:
+        catalog = target.multiplicities
 
-    rows, quantiles = coupled_resample(rng, posterior.ln_weights, refit.draws)
+    if posterior.chain_checks:
+        rows = thinned_chains(len(posterior.unit), posterior.chain_checks.chains, refit.draws)
+        rows = rng.permutation(rows)[: refit.draws]
+        quantiles = rng.random(rows.size)
+    else:
+        rows, quantiles = coupled_resample(rng, posterior.ln_weights, refit.draws)
     sums = GroupSums(**take(posterior.evaluation, rows).stats)
     estimate = combine(sums, catalog.size, catalog.events, catalog.injections)
     draws = inference.priors.points(posterior.unit[rows])
@@ -163,16 +192,21 @@ def refit_catalog(
 
 
 def _reweighted(
-    refit: Refit, catalog: Multiplicities, common: xr.Dataset, pool: PooledDraws, fraction: Fraction
+    inference: Inference,
+    refiner: Refiner,
+    catalog: Multiplicities,
+    common: xr.Dataset,
+    pool: PooledDraws,
+    fraction: Fraction,
 ) -> Posterior | None:
     """The common draws as this catalog's posterior, if they pass every check for it."""
     batch = unpack_batch(common)
-    own = refit.inference.evaluation(catalog, batch.evaluation)
+    own = inference.evaluation(catalog, batch.evaluation)
     batch = replace(batch, evaluation=own._replace(stats=batch.evaluation.stats))
     if not effective_size(batch.ln_weights()):
         return None
     pooled = replace(pool.batch.extended(batch), ln_intensity=common["ln_pooled_intensity"].values)
-    posterior = refit.refiner.checked_posterior(batch, pooled.ln_weights(), fraction, calls=0)
+    posterior = refiner.checked_posterior(batch, pooled.ln_weights(), fraction, calls=0)
     return None if posterior.problems else posterior
 
 
@@ -182,6 +216,7 @@ def _own_target(
     injections: xr.Dataset,
     segments: xr.Dataset,
     catalog: Multiplicities,
+    batch: int | None,
 ) -> SummingTarget:
     """The likelihood of only the rows that were drawn, with injections grouped by their counts."""
     kept = catalog.events > 0
@@ -193,8 +228,29 @@ def _own_target(
     injections = injections[needed].isel(injection=per_injection > 0)
     counts, groups = np.unique(per_injection[per_injection > 0], return_inverse=True)
     size = replace(catalog.size, sample_counts=catalog.size.sample_counts[kept])
-    likelihood = Likelihood(inference.model, events, injections, groups)
+    likelihood = Likelihood(inference.model, events, injections, groups, batch=batch)
     return SummingTarget(inference, likelihood, Multiplicities(catalog.events[kept], counts, size))
+
+
+def _chain_target(
+    target: SummingTarget,
+    events: xr.Dataset,
+    injections: xr.Dataset,
+    segments: xr.Dataset,
+    catalog: Multiplicities,
+) -> ChainTarget:
+    """Add the gradients. They take the whole catalog, so that all refits share compiled code."""
+    inference = target.inference
+    groups = segments["injection_segment"].values, catalog.injections.size
+    fit = inference.model, inference.priors, inference.cut
+    approximation = ApproximateLikelihood.of(*fit, events, injections, *groups).resampled(catalog)
+    own = target.multiplicities
+
+    def volume_times(evaluation: Evaluation) -> np.ndarray:
+        sums = GroupSums(**evaluation.stats)
+        return combine(sums, own.size, own.events, own.injections).sensitive_volume_time
+
+    return ChainTarget(target, approximation, volume_times)
 
 
 def _shifts(

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from experiments.errors import InputError
-from experiments.labels import Glossary, flat_values, labelled, stacked, text_of
+from experiments.labels import Glossary, flat_values, labelled, pooled_chains, stacked, text_of
 from experiments.limits import NOTABLE_SHARE_AT_CUT, TIGHTER_CUT
 from experiments.models.components.base import Values
 from experiments.models.priors import Priors
@@ -178,7 +178,7 @@ class ThresholdSummary:
         dim = self.thresholds.dimension
         fits = {name: values.values for name, values in nodes["diagnostics"].items()}
         events, selection = (
-            nodes["sample_stats"][f"variance_{part}"].values[:, 0]
+            pooled_chains(nodes["sample_stats"][f"variance_{part}"])
             for part in ("events", "selection")
         )
         variances = np.quantile(events + selection, QUANTILES, axis=1).T

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import combinations
 from typing import Any, ClassVar
 
@@ -17,6 +18,7 @@ from experiments.sampling.checkpoints import (
     storable,
 )
 from experiments.sampling.importance import search
+from experiments.sampling.importance.missed_modes import ModeSearch
 from experiments.sampling.importance.mixture import StudentMixture, fit_mixture
 from experiments.sampling.importance.proposal import Batch
 from experiments.sampling.importance.search import SearchSettings, SearchState
@@ -186,7 +188,7 @@ class AdaptiveSampler:
             stream = _generator_at(streams[index], like=rng)
             searches[index] = search.step(target, stream, searches[index])
         else:
-            return self._end_attempt(rng, state)
+            return self._end_attempt(target, rng, state)
         streams[index] = stream.bit_generator.state
         return replace(state, searches=tuple(searches), streams=tuple(streams))
 
@@ -207,17 +209,31 @@ class AdaptiveSampler:
         streams = tuple(stream.bit_generator.state for stream in rng.spawn(self.repeats))
         return AdaptiveState(prior_fraction, earlier_calls, settings, streams)
 
-    def _end_attempt(self, rng: np.random.Generator, state: AdaptiveState) -> AdaptiveState:
+    def _end_attempt(
+        self, target: Target, rng: np.random.Generator, state: AdaptiveState
+    ) -> AdaptiveState:
         """Finish if the searches pass their checks, or if another attempt would cost too much."""
         batches = [each.result for each in state.searches if each.result is not None]
         attempt_calls = sum(each.calls for each in state.searches)
         calls = state.earlier_calls + attempt_calls
         posterior = self._merge(batches, state.prior_fraction, calls)
+        missed: tuple[StudentMixture, ...] = ()
+        finals = [
+            (each.proposal, each.result) for each in state.searches if each.proposal and each.result
+        ]
+        # A likelihood that is itself a random estimate has no gradient to climb.
+        if finals and not posterior.problems and not getattr(target, "is_noisy", False):
+            modes = ModeSearch(target, finals)
+            prior_draws = reduce(Batch.extended, (each.prior_draws for each in state.searches))
+            missed = modes.missed_regions(rng, prior_draws)
+            calls += modes.calls
+            problems = ("a mode was found that the samples miss",) if missed else ()
+            posterior = replace(posterior, likelihood_calls=calls, problems=problems)
         if not posterior.problems or calls + attempt_calls > self.max_calls:
             return replace(state, searches=(), posterior=posterior)
-        # One repeat has missed something. Search more densely, and forget nothing that was found.
+        # Something was missed. Search more densely, and forget nothing that was found.
         found = [fit_mixture(rng, batch.points, batch.ln_weights()) for batch in batches]
-        known_regions = (*state.settings.known_regions, *found)
+        known_regions = (*state.settings.known_regions, *found, *missed)
         round_size = 2 * state.settings.round_size
         return self._new_attempt(rng, state.prior_fraction, calls, round_size, known_regions)
 

@@ -15,7 +15,14 @@ from experiments.sampling.checkpoints import Checkpointer, run_steps, storable
 from experiments.sampling.importance.flow import Flow
 from experiments.sampling.importance.mixture import StudentMixture, ln_prior
 from experiments.sampling.importance.surrogate import Surrogate
-from experiments.sampling.target import Evaluation, NoSupportError, Target, join, tempered
+from experiments.sampling.target import (
+    Evaluation,
+    NoSupportError,
+    Target,
+    join,
+    require_numbers,
+    tempered,
+)
 
 #: Likelihoods work in batches, so the sizes of rounds are multiples of this.
 BATCH_MULTIPLE = 64
@@ -187,8 +194,7 @@ class Proposal:
             evaluation = target.evaluate(ndtr(points))
         else:
             evaluation = _evaluate_in_pieces(target, ndtr(points), rng, checkpoint)
-        if np.isnan(evaluation.margin).any() or not (evaluation.ln_likelihood < np.inf).all():
-            raise FloatingPointError("the likelihood or its cut is NaN or +inf inside the prior")
+        require_numbers(evaluation)
         return Batch(points, evaluation, self.ln_intensity(points), candidates)
 
     def _draw(self, target: Target, rng: np.random.Generator, size: int) -> tuple[np.ndarray, int]:

@@ -24,7 +24,7 @@ from experiments.sampling.importance.mixture import StudentMixture, blend, can_f
 from experiments.sampling.importance.modes import Modes
 from experiments.sampling.importance.pool import PooledDraws
 from experiments.sampling.importance.proposal import Batch, Proposal
-from experiments.sampling.target import NoSupportError, Target, tempered
+from experiments.sampling.target import NoSupportError, Target, take, tempered
 from experiments.sampling.weights import MAX_PARETO_K, capped, effective_size, normalised, pareto_k
 
 # A rise of the inverse temperature keeps this many effective samples per call of a round (tuned).
@@ -108,8 +108,8 @@ class SearchState:
         How many of the known regions have had their round.
     final
         The final draws, once they have begun.
-    result
-        The draws that stand for the posterior, once the search has finished.
+    result, proposal
+        Once the search has finished, the draws that stand for the posterior, and their proposal.
     """
 
     settings: SearchSettings
@@ -125,11 +125,20 @@ class SearchState:
     regions_visited: int = 0
     final: FinalDraws | None = None
     result: Batch | None = None
+    proposal: Proposal | None = None
 
     @property
     def finished(self) -> bool:
         """Whether `result` holds the draws."""
         return self.result is not None
+
+    @property
+    def prior_draws(self) -> Batch:
+        """The first round, which is from the prior. Its weights are not those of a whole batch."""
+        pooled = self.pool.batch
+        rows = np.arange(self.settings.round_size)
+        evaluation = take(pooled.evaluation, rows)
+        return Batch(pooled.points[rows], evaluation, pooled.ln_intensity[rows], rows.size)
 
     @property
     def calls_left(self) -> float:
@@ -344,7 +353,7 @@ def _check_final_draws(
     ln_weights = batch.ln_weights()
     effective = effective_size(ln_weights)
     if effective >= final.effective_samples and pareto_k(ln_weights) <= MAX_PARETO_K:
-        return replace(state, final=None, result=batch)
+        return replace(state, final=None, result=batch, proposal=final.proposal)
     if state.calls_left <= 0:
         # The pool holds a point that passes the cut, even if these draws do not.
         return replace(state, final=None, result=batch if effective else state.pool.batch)

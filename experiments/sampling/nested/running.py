@@ -8,6 +8,7 @@ bilby and dynesty have no type annotations, so their objects are `Any`.
 """
 
 import logging
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, wraps
@@ -82,6 +83,9 @@ def quiet_bilby() -> Any:
     with import_optional("dynesty"):
         import bilby
     logging.getLogger("bilby").setLevel(logging.ERROR)
+    # Seeding bilby walks through sys.modules, and fails if that makes a lazy module import others.
+    for module in list(sys.modules.values()):
+        getattr(module, "__dict__", None)
     return bilby
 
 

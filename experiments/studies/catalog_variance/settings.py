@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from experiments.limits import BREAK_DAYS
-from experiments.sampler_defaults import REFIT_EFFECTIVE_SAMPLES
 
 
 @dataclass
@@ -15,7 +14,7 @@ class BootstrapConfig:
     segments: int = 150
     realizations: int = 700
     break_days: float = BREAK_DAYS
-    effective_samples: int = REFIT_EFFECTIVE_SAMPLES
+    effective_samples: int | None = None
     draws: int | None = None
     peak_ranges: list[Any] = field(default_factory=lambda: [[25, 45]])
     peak_credibility: float = 0.9

@@ -1,9 +1,10 @@
 """`study=catalog_variance`: refits of catalogs resampled in time, as in arXiv:2603.00239."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import xarray as xr
 
+from experiments import sampler_defaults as defaults
 from experiments.config import Config
 from experiments.errors import InputError, require_at_least, require_at_most
 from experiments.population.resampling.catalog_variance import VarianceSummary
@@ -12,9 +13,11 @@ from experiments.population.resampling.realizations import METHODS, Realization,
 from experiments.population.resampling.refit import Refit
 from experiments.population.resampling.shared_pool import Inference
 from experiments.reports.tables import text_table
+from experiments.sampling import GradientSampler, Sampler
 from experiments.sampling.importance.refine import Refiner
 from experiments.shares import share_text
 from experiments.studies.catalog_variance import tasks
+from experiments.studies.catalog_variance.settings import BootstrapConfig
 from experiments.studies.common.fit_settings import active_settings
 from experiments.studies.fit import study as fit
 from orchestrator import Runner, Scalars, Task
@@ -22,10 +25,13 @@ from orchestrator import Runner, Scalars, Task
 # A jackknife's shifts are small, so its draws must add less noise.
 _DRAWS_PER_EFFECTIVE_SAMPLE = {"bootstrap": 2, "jackknife": 4}
 _MOST_REALIZATIONS = 10_000
-# About 2 GB in the result.
+# About 2 GB in the result, for draws of up to this many numbers.
 _MOST_DRAWS = 10**7
+_NUMBERS_PER_DRAW = 25
 # The expected number of realizations without events above which the study is refused.
 _MOST_EMPTY = 0.1
+# A longer table leaves out the elements of arrays.
+_MOST_ROWS = 40
 _SHIFT = "largest shift, in std"
 
 
@@ -68,14 +74,15 @@ def plan(config: Config) -> VariancePlan:
     require_at_least("bootstrap", options, realizations=1, effective_samples=100, draws=100)
     require_at_most("bootstrap", options, realizations=_MOST_REALIZATIONS, effective_samples=10**5)
     count = options.segments if options.method == "jackknife" else options.realizations
-    draws = options.draws or _DRAWS_PER_EFFECTIVE_SAMPLE[options.method] * options.effective_samples
-    if count * draws > _MOST_DRAWS:
+    refiner = _refiner(settings.sampler, options, config.sampler.max_calls)
+    draws = options.draws or _DRAWS_PER_EFFECTIVE_SAMPLE[options.method] * refiner.effective_samples
+    most = _MOST_DRAWS // max(len(settings.model.labels) // _NUMBERS_PER_DRAW, 1)
+    if count * draws > most:
         raise InputError(
-            f"{count} realizations of {draws} draws exceed the limit of {_MOST_DRAWS:.0e} draws; "
-            "lower bootstrap.draws"
+            f"{count} realizations of {draws} draws exceed the limit of {most:.2g} draws; "
+            "lower bootstrap.draws or bootstrap.realizations"
         )
     inference = Inference(settings.model, settings.priors, settings.cut, settings.seed)
-    refiner = Refiner(options.effective_samples, config.sampler.max_calls)
     refits = tuple(
         Refit(inference, Realization(options.method, index, config.seed), refiner, draws)
         for index in range(count)
@@ -85,6 +92,24 @@ def plan(config: Config) -> VariancePlan:
     return VariancePlan(original, segmentation, refits, summary)
 
 
+def _refiner(
+    sampler: Sampler, options: BootstrapConfig, max_calls: int
+) -> Refiner | GradientSampler:
+    """Choose the refits' sampler, which is the gradient sampler if the original fit's is."""
+    if not isinstance(sampler, GradientSampler):
+        return Refiner(options.effective_samples or defaults.REFIT_EFFECTIVE_SAMPLES, max_calls)
+    if options.method == "jackknife":
+        raise InputError(
+            "a jackknife's shifts are smaller than the noise of the gradient sampler, which this "
+            "fit takes; use bootstrap.method=bootstrap"
+        )
+    return replace(
+        sampler,
+        effective_samples=options.effective_samples or defaults.REFIT_CHAIN_EFFECTIVE_SAMPLES,
+        max_r_hat=max(sampler.max_r_hat, defaults.REFIT_MAX_R_HAT),
+    )
+
+
 async def run(plan: VariancePlan, runner: Runner) -> Task:
     """Cut the timeline, fit the catalog, and refit every realization. See `Study`."""
     original = await fit.run(plan.original, runner)
@@ -92,7 +117,10 @@ async def run(plan: VariancePlan, runner: Runner) -> Task:
     inputs["segments"] = tasks.SEGMENTS(plan.segmentation, **inputs)
     _check_events_remain(plan, (await runner.run(inputs["segments"])).scalars["occupied_segments"])
     inference = plan.refits[0].inference
-    inputs["pilot"] = tasks.PILOT_RUN(inference, **inputs, original=original.input("weighted"))
+    start = original.input("weighted")
+    if isinstance(plan.refits[0].refiner, Refiner):
+        start = tasks.PILOT_RUN(inference, **inputs, original=start)
+    inputs["pilot"] = start
     if plan.summary.method == "jackknife":
         inputs["common"] = tasks.COMMON_DRAWS(inference, **inputs)
     refits = [tasks.REFIT(refit, **inputs) for refit in plan.refits]
@@ -136,12 +164,14 @@ def table(tree: xr.DataTree) -> str:
     """List each parameter's scatter between catalogs, what moves it most, and the peaks."""
     summary = tree["summary"].to_dataset().load()
     names = summary["parameter"].values[summary["original_std"] > 0]
+    if names.size > _MOST_ROWS:
+        names = [name for name in names if "[" not in name]
     rows = [_row(summary.sel(parameter=name)) for name in names]
     lines = [
         text_table(rows, left=["", _SHIFT]),
         "spread: the standard deviation of the posterior mean between catalogs.",
     ]
-    fitted = int(tree["diagnostics"]["ln_evidence"].count())
+    fitted = int(tree["diagnostics"]["effective_samples"].count())
     for masses in summary["peak_range"].values if "peak_range" in summary.coords else ():
         row = summary.sel(peak_range=masses)
         lines.append(

@@ -20,7 +20,7 @@ from experiments.population.resampling.shared_pool import (
     draw_common,
     run_pilot,
 )
-from experiments.sampling import Checkpointer
+from experiments.sampling import Checkpointer, GradientSampler
 from experiments.studies.common import versions
 from experiments.studies.common.costs import DRAW_BYTES, copying_cost, likelihood_cost, total
 from experiments.studies.data import Source, injections_of, records_of, tables_for
@@ -31,6 +31,8 @@ name_settings(PeakSearch, ranges="bootstrap.peak_ranges", credibility="bootstrap
 
 # A bootstrap holds 1 - 1/e of the rows.
 _DISTINCT_SHARE = 0.63
+# The gradient sampler's work for each effective sample, as calls of a parametric model.
+_CALLS_PER_CHAIN_SAMPLE = 300
 
 
 def _segments(settings: Segmentation, events: Source, injections: Source) -> xr.Dataset:
@@ -91,6 +93,8 @@ def _refit(
 
 def _refit_cost(refit: Refit, events: Cost, injections: Cost, **_: Cost) -> Cost:
     calls = 10 * refit.inference.priors.dimensions**2 + 2 * refit.refiner.effective_samples
+    if isinstance(refit.refiner, GradientSampler):
+        calls = _CALLS_PER_CHAIN_SAMPLE * refit.refiner.effective_samples
     if refit.realization.method == "jackknife":
         calls = refit.draws
     rows = _DISTINCT_SHARE * total("rows", events, injections)

@@ -4,7 +4,7 @@ The constants are round figures from docs/benchmarks.md.
 """
 
 from experiments.population.settings import FitSettings, SamplingSettings
-from experiments.sampling import AdaptiveSampler, DynestySampler
+from experiments.sampling import AdaptiveSampler, DynestySampler, GradientSampler
 from experiments.studies.common.costs import DRAW_BYTES, likelihood_cost, total
 from orchestrator import Cost
 
@@ -16,8 +16,18 @@ _SEARCH_CALLS = 220.0
 _POINTS_PER_EFFECTIVE_SAMPLE = 2
 # dynesty takes this many calls for each dimension, live point and accepted step.
 _DYNESTY_CALLS = 7.5
+# The gradient sampler's work for each effective sample, as calls of a parametric model. The steps
+# of a trajectory grow as the fourth root of the dimensions. It keeps this many draws for each.
+_CALLS_PER_CHAIN_SAMPLE = 100
+_POINTS_PER_CHAIN_SAMPLE = 12
+# `DRAW_BYTES` allows for about this many numbers.
+_NUMBERS_PER_DRAW = 20
 # The error statistic and the predictive check cost about as much as this many calls.
 _SUMMARY_CALLS = 1000
+
+
+def _draw_size(dimensions: int) -> float:
+    return DRAW_BYTES * max(dimensions / _NUMBERS_PER_DRAW, 1)
 
 
 def sampling_cost(
@@ -44,13 +54,18 @@ def sampling_cost(
     elif isinstance(sampler, AdaptiveSampler):
         points = _POINTS_PER_EFFECTIVE_SAMPLE * sampler.effective_samples
         calls += points
+    elif isinstance(sampler, GradientSampler):
+        calls = _CALLS_PER_CHAIN_SAMPLE * sampler.effective_samples * dimensions**0.25
+        points = _POINTS_PER_CHAIN_SAMPLE * sampler.effective_samples
     rows = share * total("rows", events, injections)
     if settings.likelihood == "gwpopulation":
         rows *= _GWPOPULATION_SLOWDOWN
-    return likelihood_cost(1 + dimensions, calls, rows, points * DRAW_BYTES)
+    return likelihood_cost(1 + min(dimensions, 30), calls, rows, points * _draw_size(dimensions))
 
 
 def summary_cost(settings: FitSettings, events: Cost, injections: Cost, share: float = 1) -> Cost:
     """Estimate the summary of a sampled posterior. The parameters are those of `sampling_cost`."""
     rows = share * total("rows", events, injections)
-    return likelihood_cost(2, _SUMMARY_CALLS, rows, settings.draws * DRAW_BYTES + 1e6)
+    return likelihood_cost(
+        2, _SUMMARY_CALLS, rows, settings.draws * _draw_size(settings.priors.dimensions) + 1e6
+    )

@@ -1,15 +1,17 @@
 """From config groups to the science packages' checked, frozen settings."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from importlib.util import find_spec
 from typing import Any
 
 from experiments.config import Config
+from experiments.config.sampling import SamplerConfig
 from experiments.errors import InputError, import_optional, name_settings
 from experiments.population import FitSettings
 from experiments.population.cuts import CUTS, VarianceCut
-from experiments.sampling import SAMPLERS, AdaptiveSampler, DynestySampler
+from experiments.sampling import SAMPLERS, AdaptiveSampler, DynestySampler, GradientSampler, Sampler
+from experiments.sampling.choice import suitable_sampler, usual_draws
 from experiments.sampling.importance.refine import Refiner
 from experiments.studies.common.models import build_model, build_priors
 
@@ -17,6 +19,7 @@ name_settings(FitSettings, draws="sampler.draws", seed="seed")
 name_settings(VarianceCut, "cut")
 name_settings(AdaptiveSampler, "sampler")
 name_settings(DynestySampler, "sampler")
+name_settings(GradientSampler, "sampler")
 name_settings(Refiner, max_calls="sampler.max_calls")
 
 _NEEDED_LIBRARIES = {
@@ -48,16 +51,27 @@ def require_libraries(config: Config, *groups: str) -> None:
                     raise ModuleNotFoundError(name=library)
 
 
+def _sampler(options: SamplerConfig, dimensions: int) -> Sampler:
+    """Make the chosen sampler or, for `auto`, the one that suits so many free numbers."""
+    suitable = suitable_sampler(dimensions)
+    chosen: Any = _chosen("sampler", {"auto": suitable, **SAMPLERS}, options.kind)
+    if options.effective_samples is None:
+        options = replace(options, effective_samples=getattr(chosen, "effective_samples", None))
+    return active_settings(chosen, options)
+
+
 def fit_settings(config: Config) -> FitSettings:
     """The settings of one fit."""
     require_libraries(config, "sampler", "likelihood")
     model = build_model(config.model)
+    priors = build_priors(model, config.model)
+    sampler = _sampler(config.sampler, priors.dimensions)
     return FitSettings(
         model=model,
-        priors=build_priors(model, config.model),
+        priors=priors,
         cut=active_settings(_chosen("cut", CUTS, config.cut.kind), config.cut),
-        sampler=active_settings(_chosen("sampler", SAMPLERS, config.sampler.kind), config.sampler),
+        sampler=sampler,
         likelihood=config.likelihood.kind,
-        draws=config.sampler.draws,
+        draws=usual_draws(sampler) if config.sampler.draws is None else config.sampler.draws,
         seed=config.seed,
     )

@@ -14,6 +14,7 @@ from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
 from experiments.reports.panels import CURVE_PANELS, axis_label, frame_curve, panel_grid
 from experiments.reports.style import BLUE, COLOURS, RED, Drawing, Options, caption, plain
+from experiments.studies.fit.map_figures import rate_map
 
 _BINS = 30
 # A histogram leaves out this share of the draws at each end, so that no outlier sets its range.
@@ -39,6 +40,11 @@ def draw(cells: Sequence[ResultCell], options: Options) -> Iterator[Drawing]:
             yield from _overlaid(own[start : start + len(COLOURS)])
     for own in by_model.values():
         for cell in own:
+            if "maps" in cell.tree.children:
+                figure = rate_map(cell.tree["maps"].to_dataset())
+                title = "The merger rate in each bin; grey where no injection was found"
+                caption(figure, title, cell.without(), caveats(cell))
+                yield Drawing("map", figure, cell.without())
             if "predictive" in cell.tree.children:
                 figure = _predictive(cell)
                 title = "Predictive check: observed and predicted catalogs, 90% bands"

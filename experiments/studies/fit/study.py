@@ -10,6 +10,7 @@ from experiments.labels import element_labels
 from experiments.population import FitSettings
 from experiments.population.evidence import looser_settings
 from experiments.reports.tables import text_table
+from experiments.sampling import GradientSampler
 from experiments.studies.common.fit_settings import fit_settings
 from experiments.studies.common.mocks.plan import SimulationPlan
 from experiments.studies.common.mocks.sizes import passing_data
@@ -19,8 +20,9 @@ from experiments.studies.pe import study as pe
 from orchestrator import Runner, Scalars, Task
 
 _QUANTILES = {"5%": 0.05, "median": 0.5, "95%": 0.95}
-# The table shows no more of one array than fills a screen.
-_MOST_ELEMENTS = 30
+# The table shows an array's elements only up to this many. More are coefficients, which say
+# less than the curves.
+_MOST_ELEMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ async def run(plan: FitPlan, runner: Runner) -> Task:
     """Give the task of the fit's result, on the tasks that sample it and supply its data."""
     events, injections = await fitted_data(plan, runner)
     summary = FitSummary(plan.settings)
-    if not plan.check_looser:
+    # The gradient sampler gives no evidence to check.
+    if not plan.check_looser or isinstance(plan.settings.sampler, GradientSampler):
         return fit_task(summary, events, injections)
     looser = FIT(looser_settings(plan.settings), events=events, injections=injections)
     return fit_task(summary, events, injections, looser=looser)
@@ -81,6 +84,11 @@ def headline(scalars: Scalars) -> str:
         fitted = f"{fit['event_count']:.0f} events:" if "event_count" in fit else "a fit:"
     if not fit["converged"]:
         return f"{fitted} NOT CONVERGED: {fit['problems']}"
+    if "chains" in fit:
+        return (
+            f"{fitted} {fit['effective_samples']:.0f} effective samples, R-hat {fit['r_hat']:.3f}, "
+            f"{fit['divergences']} divergences; the gradient sampler gives no ln Z"
+        )
     return (
         f"{fitted} ln Z = {fit['ln_evidence']:.2f} +- {fit['ln_evidence_error']:.2f}, "
         f"{fit['effective_samples']:.0f} effective samples"
@@ -92,11 +100,19 @@ def table(tree: xr.DataTree) -> str:
     rows = []
     for name, variable in sorted(tree["posterior"].data_vars.items()):
         labels = element_labels(str(name), variable.shape[2:])
-        draws = variable.values.reshape(-1, len(labels))[:, :_MOST_ELEMENTS]
-        quantiles = np.quantile(draws, list(_QUANTILES.values()), axis=0)
-        for label, values in zip(labels, quantiles.T, strict=False):
-            cells = {key: f"{value:.3g}" for key, value in zip(_QUANTILES, values, strict=True)}
-            rows.append({"parameter": label, **cells, "meaning": variable.attrs["long_name"]})
-        if (more := len(labels) - _MOST_ELEMENTS) > 0:
-            rows.append({"parameter": f"{name}[...]", "meaning": f"{more} more elements"})
+        if len(labels) > _MOST_ELEMENTS:
+            meaning = f"{variable.attrs['long_name']}: {len(labels)} elements"
+            rows.append({"parameter": f"{name}[...]", "meaning": meaning})
+            continue
+        draws = variable.values.reshape(-1, len(labels))
+        for label, values in zip(labels, draws.T, strict=True):
+            rows.append(_row(label, values, variable.attrs["long_name"]))
+    for name, draws in tree["maps"].data_vars.items() if "maps" in tree.children else ():
+        if str(name).startswith("rank_correlation"):
+            rows.append(_row(str(name), draws.values, draws.attrs["long_name"]))
     return text_table(rows, left=["parameter", "meaning"])
+
+
+def _row(label: str, draws: np.ndarray, meaning: str) -> dict[str, str]:
+    cells = {key: f"{np.quantile(draws, level):.3g}" for key, level in _QUANTILES.items()}
+    return {"parameter": label, **cells, "meaning": meaning}

@@ -69,7 +69,7 @@ def _summary_cost(config: FitSummary, events: Cost, injections: Cost, **_: Cost)
 
 FIT = TaskType(
     "fit",
-    6,
+    7,
     _sample,
     resource="gpu",
     resumable=True,

@@ -126,5 +126,7 @@ def pp_plot(ranks: xr.Dataset, dim: str) -> Figure:
     axes.set(
         xlabel="posterior quantile", ylabel=f"share of {count} {dim}s", xlim=(0, 1), ylim=(0, 1)
     )
-    figure.legend(loc="outside right center")
+    # The elements of arrays can be more than a legend holds, or than its styles tell apart.
+    if len(ranks) <= 20:
+        figure.legend(loc="outside right center")
     return figure

@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from experiments.labels import pooled_chains
 from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
 from experiments.reports.panels import (
@@ -161,7 +162,7 @@ class _Painter:
 
     def _variance(self) -> Figure:
         fractions = self.nodes["fractions"]
-        variances = self.nodes["sample_stats"]["variance"].values[:, 0]
+        variances = pooled_chains(self.nodes["sample_stats"]["variance"])
         labels = fractions["source_range"].values
         logs = np.log10(variances)
         figure, (*panels, marginal) = panel_grid(labels.size + 1, 3, 2.7, 2.4)
@@ -237,7 +238,7 @@ class _Painter:
         figure, panels = panel_grid(len(names), 3, 2.8, 1.7)
         for axes, name in zip(panels, names, strict=True):
             width = min(6, 100 / self.values.size)
-            intervals(axes, self.values, posterior[name].values[:, 0], self.colours, width)
+            intervals(axes, self.values, pooled_chains(posterior[name]), self.colours, width)
             self._with_truth(axes, posterior[name])
             self._along_thresholds(axes)
         return figure
@@ -250,7 +251,7 @@ class _Painter:
         colours = matplotlib.colormaps["plasma"](0.85 * groups / max(distinct.size - 1, 1))
         figure, panels = panel_grid(len(names), 3, 2.8, 1.7)
         for axes, name in zip(panels, names, strict=True):
-            draws = posterior[name].values[:, 0]
+            draws = pooled_chains(posterior[name])
             widths = np.ptp(np.quantile(draws, [0.05, 0.95], axis=1), axis=0)
             order = np.lexsort((-widths, positions - np.arange(values.size)))
             intervals(axes, positions, draws[order], colours, min(6, 100 / values.size))
@@ -264,7 +265,7 @@ class _Painter:
         figure, (by_threshold, by_samples) = panel_grid(2, 2, 4, 3)
         stats = self.nodes["sample_stats"]
         thinned = self.nodes["thinned"].isel({self.dim: self.shown[0]})
-        ratios = (stats["variance_events"] / stats["variance_selection"]).values[:, 0]
+        ratios = pooled_chains(stats["variance_events"] / stats["variance_selection"])
         intervals(by_threshold, self.values, ratios, self.colours, min(6, 150 / self.values.size))
         self._along_thresholds(by_threshold)
         samples = thinned["samples_per_event"].values

@@ -200,7 +200,7 @@ STAGE_PILOT = TaskType(
 )
 SELECTED_FIT = TaskType(
     "selected_fit",
-    4,
+    5,
     _sample,
     resource="gpu",
     resumable=True,

@@ -112,7 +112,7 @@ def test_scalars_can_share_a_prior():
     [
         ("Dirichlet([1, 1])", "must list at least 2 numbers: 4"),
         ("MultivariateGaussian(0, [[1]])", "4 rows of 4"),
-        ("RandomWalk(step=1)", "sigma"),
+        ("RandomWalk(step=1, order=2)", "sigma"),
         ("RandomWalk(1, 1, order=4)", "order must be"),
         ([1, 2, 3], r"of the shape \(4,\)"),
     ],

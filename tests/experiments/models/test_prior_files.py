@@ -9,6 +9,7 @@ from gwpopulation.conversions import convert_to_beta_parameters
 from scipy import stats
 
 from experiments.errors import InputError
+from experiments.sampling.nested.running import quiet_bilby
 from experiments.studies.common.models import build_priors
 from tests.support import GWTC3, GWTC4, Preset
 
@@ -45,7 +46,7 @@ def assert_same_draws(ours, theirs, names):
 
 def test_constraints_and_arithmetic_give_bilbys_draws(priors_of, tmp_path):
     ours = priors_of(SPINS).draw(GWTC3.model, np.random.default_rng(0), 5000)
-    bilby.core.utils.random.seed(0)
+    quiet_bilby().core.utils.random.seed(0)
     theirs = bilby.core.prior.PriorDict(
         str(tmp_path / "my.prior"),
         conversion_function=lambda point: convert_to_beta_parameters(point)[0],
@@ -56,7 +57,7 @@ def test_constraints_and_arithmetic_give_bilbys_draws(priors_of, tmp_path):
 def test_a_dirichlet_prior_gives_bilbys_draws(priors_of):
     lines = [f"lam_{n} = DirichletElement(order={n}, n_dimensions=3, label='lam_')" for n in (0, 1)]
     ours = priors_of("\n".join(lines), GWTC4).draw(GWTC4.model, np.random.default_rng(0), 5000)
-    bilby.core.utils.random.seed(0)
+    quiet_bilby().core.utils.random.seed(0)
     theirs = bilby.core.prior.DirichletPriorDict(3, "lam_").sample(5000)
     assert_same_draws(ours, theirs, ["lam_0", "lam_1"])
     with pytest.raises(InputError, match="line 1: lam_0 is part of a Dirichlet"):

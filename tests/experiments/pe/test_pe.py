@@ -21,8 +21,8 @@ from experiments.pe.heterodyne import Heterodyne
 from experiments.pe.marginal import MarginalLikelihood
 from experiments.pe.posterior import EventPosterior
 from experiments.pe.priors import EventPriors
+from experiments.sampling.nested.running import quiet_bilby
 from experiments.sampling.weights import thin
-from experiments.studies.common.mocks.tasks import STRAIN_PE
 from tests.pe import FIXED_PRIORS, draw_source, event_of, is_uniform
 from tests.simulated import bilby_waveforms
 
@@ -89,7 +89,7 @@ def test_the_posterior_is_complete(event, analysis):
     assert posterior.weights @ (posterior.samples["psi"] < np.pi / 2) == pytest.approx(
         0.5, abs=0.08
     )
-    assert (STRAIN_PE.version, posterior.ln_evidence) == (4, pytest.approx(77.81, abs=0.15))
+    assert posterior.ln_evidence == pytest.approx(77.81, abs=0.15)
 
 
 def test_the_extrinsic_average_equals_brute_force(instrument):
@@ -111,7 +111,7 @@ def test_the_extrinsic_average_equals_brute_force(instrument):
         np.fft.ifft(spectra, norm="forward"),
         np.einsum("df,pf,qf->dpq", segment.weights, both, both.conj()).real,
     )
-    bilby.core.utils.random.seed(0)
+    quiet_bilby().core.utils.random.seed(0)
     drawn = bilby_priors(priors).sample(count)
     patterns, distance = event.network.antenna_patterns(drawn), drawn["luminosity_distance"]
     arrivals = (drawn["geocent_time"] - segment.start_time)[:, None] + event.network.delays(drawn)

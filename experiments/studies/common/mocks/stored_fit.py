@@ -69,7 +69,7 @@ def _stored_model(tree: xr.DataTree, config: Config) -> Model:
     # A store may come from anyone, so no code is run unless this command names it too.
     if stored["components"] == config.model.components:
         return build_model(config.model)
-    if not set(_kinds(stored["components"])) <= {*COMPONENTS, "mixture"}:
+    if not set(_kinds(stored["components"])) <= {*COMPONENTS, "mixture", "pixels"}:
         raise InputError(
             f"the model of truth.run={config.truth.run} has code from outside the package, which "
             "is never run from a store. Give this command the same model"
