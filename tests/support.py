@@ -65,11 +65,12 @@ def component_point(kind, seed):
             | entries
         )
     entries |= dict.fromkeys(("sigma_1", "sigma_2", "z_peak", "gamma", "kappa"), (0.3, 4))
+    entries |= {"bin_scale": (0.5, 2), "bin_length": (0.3, 1)}
     if not model.parameters:
         return {}
     priors = Priors.parse(model, {name: entries.get(name, (-1, 1)) for name in model.parameters})
     points = priors.draw(model, np.random.default_rng(seed), 1)
-    return {name: float(values[0]) for name, values in points.items()}
+    return {name: x[0] if x.ndim > 1 else float(x[0]) for name, x in points.items()}
 
 
 def only_free(*names):

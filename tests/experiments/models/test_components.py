@@ -23,7 +23,7 @@ def cell_masses(model, point, cells=1500):
         # Closer cells at the ends, where Beta densities are steep and mass ratios pile up.
         grid = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, cells)) ** 2
         if name == "mass_1":
-            lowest = point.get("mmin") or point["mlow_1"]
+            lowest = point.get("mmin") or point.get("mlow_1", low)
             grid = lowest * (high / lowest) ** ((grid - low) / (high - low))
             grid = np.union1d(grid, point.get("mmax", high))
         edges.append(grid)
@@ -34,7 +34,7 @@ def cell_masses(model, point, cells=1500):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("kind", COMPONENTS)
+@pytest.mark.parametrize("kind", [kind for kind in COMPONENTS if not COMPONENTS[kind]().given])
 def test_density_is_normalised_and_draws_follow_it(kind, seed):
     model = Model((COMPONENTS[kind](),))
     point = component_point(kind, seed)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from experiments.models.components import COMPONENTS
+from experiments.models.components.pixels import Axis, Pixels
 from experiments.models.kernels import Kernel, kernel_of
 from experiments.population import Model, PowerLawPeak
 from tests.support import GWTC3, TRUTH, Preset, component_point, model_of
@@ -28,8 +29,16 @@ def alone(kind, seed=0, **changes):
     return Model((COMPONENTS[kind](),)), component_point(kind, seed) | changes
 
 
+def with_pixels():
+    pixels = Pixels((Axis("mass_1", 3, 100, 5), Axis("redshift", 0, 1.5, 4)))
+    field = np.random.default_rng(0).normal(size=(5, 4))
+    model = Model((pixels, COMPONENTS["power_law_mass_ratio"]()))
+    return model, {"pixel_scale": 0.7, "pixels": field, "beta": 1.3}
+
+
 CASES = {kind: lambda kind=kind: [alone(kind, 0), alone(kind, 1)] for kind in COMPONENTS}
 CASES |= {
+    "power_law_mass_ratio": lambda: [with_pixels()],
     "special values": lambda: [
         (Model((PowerLawPeak(),)), TRUTH | changes)
         for changes in ({}, {"alpha": 1.0, "beta": -1.0}, {"lam": 1e-3, "delta_m": 1.0})
