@@ -41,7 +41,8 @@ def main():
         ranks = [np.cumsum(each) - each / 2 - 0.5 for each in (shares.sum(1), shares.sum(0))]
         print(
             f"{name}: true {12 * ranks[0] @ shares @ ranks[1]:.2f}, found "
-            f"{np.quantile(draws, [0.05, 0.5, 0.95]).round(2)}, above zero in {np.mean(draws.values > 0):.1%}"
+            f"{np.quantile(draws, [0.05, 0.5, 0.95]).round(2)}, "
+            f"above zero in {np.mean(draws.values > 0):.1%}"
         )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -17,6 +17,7 @@ _REFRESH_SECONDS = 0.25
 # Plain lines come at most this often, and at least this often while nothing changes.
 _PLAIN_SECONDS = 5.0
 _HEARTBEAT_SECONDS = 60.0
+_MOST_REPORTS = 3
 
 
 def _clock(seconds: float) -> str:
@@ -96,6 +97,15 @@ class Progress:
     def say(self, text: str) -> None:
         """Print a line as it is, above the live one."""
         self.console.print(Text(text), soft_wrap=True)
+
+    async def show_reports(self, read: Callable[[Task], str | None]) -> None:
+        """Until cancelled, print what the tasks that have run longest say of their own progress."""
+        while True:
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            running = sorted(self._running, key=self._running.__getitem__)
+            for task in [task for task in running if task.type.resumable][:_MOST_REPORTS]:
+                if text := await asyncio.to_thread(read, task):
+                    self.say(f"{task.type.name}: {text}")
 
     async def show(self) -> None:
         """Display the state until cancelled."""

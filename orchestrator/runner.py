@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import closing, redirect_stdout, suppress
+from dataclasses import replace
 from functools import partial
 
 from orchestrator.cluster import Cluster
@@ -60,10 +61,12 @@ class Runner:
 
         async def main() -> T:
             display = asyncio.create_task(self.progress.show())
+            reports = asyncio.create_task(self.progress.show_reports(self._last_report))
             try:
                 return await study(self)
             finally:
                 display.cancel()
+                reports.cancel()
 
         # Ray prints its notices of lost actors to the standard output, which is for results.
         with redirect_stdout(sys.stderr), lease(self.store.files), closing(self._dispatcher):
@@ -98,6 +101,13 @@ class Runner:
         """The stored keys of the results that were asked for, but that `task` is not made from."""
         behind = {each.key for each in with_inputs([task])}
         return [done.key for key, done in self._outcomes.items() if done and key not in behind]
+
+    def _last_report(self, task: Task) -> str | None:
+        """What a running task last said of its progress. An outage must not hold this up."""
+        with suppress(OSError, StoreError):
+            checkpoint = self.store.checkpoint(self.keys(task))
+            return replace(checkpoint, files=checkpoint.files.impatient()).last_report()
+        return None
 
     def _repair(self, task: Task) -> None:
         """Count a damaged result as not done, unless another task has already had that seen to."""

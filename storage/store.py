@@ -69,6 +69,22 @@ class Checkpoint:
         """Replace the state."""
         self.files.replace(self.name, state)
 
+    @property
+    def _progress_name(self) -> str:
+        return "progress/" + self.name.rpartition("/")[2]
+
+    def report(self, text: str | None) -> None:
+        """Leave a line on how far the task has come, or with None remove it."""
+        if text is None:
+            self.files.delete(self._progress_name)
+        else:
+            self.files.replace(self._progress_name, text.encode())
+
+    def last_report(self) -> str | None:
+        """Read that line, if there is one."""
+        content = self.files.read(self._progress_name)
+        return content.decode(errors="replace") if content else None
+
 
 class Store:
     """Results in a folder or a bucket, which any number of processes may use at once.

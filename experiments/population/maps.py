@@ -75,6 +75,11 @@ def map_node(
 
     # Every bin is equally wide along each axis, but for those that a diagonal cuts.
     shares = rates if "redshift" in dims else rates * part.volumes
+    for index, dim in enumerate(dims):
+        others = tuple(n + 1 for n in range(len(dims)) if n != index)
+        masked_rates = (shares * (found == 0)).sum(axis=others) / shares.sum(axis=others)
+        glossary[f"masked_rate_{dim}"] = f"median share of the rate at each {dim} that is masked"
+        variables[f"masked_rate_{dim}"] = (dim,), np.median(masked_rates, axis=0)
     for first, second in combinations(range(len(dims)), 2):
         others = tuple(n for n in range(len(dims)) if n not in (first, second))
         joint = shares.sum(axis=tuple(n + 1 for n in others))

@@ -115,7 +115,7 @@ def _caveats(cell: ResultCell) -> Iterator[_Caveat]:
     yield from of_fits.values()
     for path, node in nodes.items():
         if path.endswith("maps"):
-            yield from _masked(node["masked_share"])
+            yield from _masked(node)
     yield from _left_out(events_left_out(cell))
     for node in nodes.values():
         if "time_note" in node and (note := text_of(node, "time_note")):
@@ -175,7 +175,20 @@ def _uncovered(fits: xr.Dataset) -> Iterator[_Caveat]:
     yield _Caveat("uncovered", float(ratios.max()), text)
 
 
-def _masked(shares: xr.DataArray) -> Iterator[_Caveat]:
+def _masked(maps: xr.Dataset) -> Iterator[_Caveat]:
+    ranges = []
+    for dim in maps["found_injections"].dims:
+        bins = np.flatnonzero(maps[f"masked_rate_{dim}"] > 0.5)
+        edges = maps[dim].attrs["edges"]
+        for run in np.split(bins, np.flatnonzero(np.diff(bins) > 1) + 1) if bins.size else ():
+            ranges.append(f"{dim} {edges[run[0]]:.3g} to {edges[run[-1] + 1]:.3g}")
+    if ranges:
+        text = (
+            "Over half of the rate lies in bins without a found injection, and so rests on the "
+            f"prior, at {', '.join(ranges[:_MOST_NAMED])}."
+        )
+        yield _Caveat("masked rate", len(ranges), text)
+    shares = maps["masked_share"]
     if shares.max() > _NOTABLE_MASKED_SHARE:
         worst = shares.isel(event=int(shares.values.argmax()))
         text = (

@@ -24,6 +24,9 @@ from experiments.sampler_defaults import CHECKPOINT_SECONDS
 #: The longest time between checkpoints: three years, which stands for never.
 MOST_CHECKPOINT_SECONDS = 10**8
 
+#: The time between two reports of progress.
+REPORT_SECONDS = 30.0
+
 _STORABLE: dict[str, type] = {}
 
 
@@ -62,6 +65,7 @@ def run_steps[State: AlgorithmState](
     checkpoint: Checkpointer | None,
     identity: str,
     seconds: float = CHECKPOINT_SECONDS,
+    describe: Callable[[State], str] | None = None,
 ) -> State:
     """Take steps until the state is finished, starting from the checkpoint if it holds this run.
 
@@ -79,6 +83,9 @@ def run_steps[State: AlgorithmState](
         identity or another seed is ignored, as is one that cannot be read.
     seconds
         The least time between two saves.
+    describe
+        It says in a line how far a state has come. If the checkpoint has a method `report`, that
+        gets the line twice a minute, and None at the end.
 
     Returns
     -------
@@ -93,11 +100,18 @@ def run_steps[State: AlgorithmState](
     else:
         state = init()
     last_save = time.monotonic()
+    last_report = started = last_save
+    report = getattr(checkpoint, "report", None)
     while not state.finished:
         state = step(state)
+        if report and describe and time.monotonic() - last_report >= REPORT_SECONDS:
+            report(describe(state))
+            last_report = time.monotonic()
         if checkpoint is not None and time.monotonic() - last_save >= seconds:
             checkpoint.save(to_bytes({"run": run, "state": state, "rng": _position(rng)}))
             last_save = time.monotonic()
+    if report and last_report > started:
+        report(None)
     return state
 
 

@@ -51,6 +51,8 @@ class GradientState:
         During warm-up, the gradient of ln L at each entry of the history.
     divergences, next_check
         After warm-up: the divergences so far, and when to check the draws.
+    last_problems
+        What the last check found.
     posterior
         The result, once the sampler has finished.
     """
@@ -66,6 +68,7 @@ class GradientState:
     stride: int = 1
     divergences: int = 0
     next_check: int = 0
+    last_problems: str = ""
     posterior: Posterior | None = None
 
     @property
@@ -151,9 +154,19 @@ class GradientSampler:
             checkpoint,
             repr(replace(self, checkpoint_seconds=0)),
             self.checkpoint_seconds,
+            self.describe,
         )
         assert state.posterior is not None
         return state.posterior.with_advice(setting(GradientSampler, "max_calls"))
+
+    def describe(self, state: GradientState) -> str:
+        """Say in a line how far a state has come."""
+        if state.windows:
+            return f"{state.calls} calls; warming up, with {len(state.windows)} windows left"
+        text = (
+            f"{state.calls} calls; iteration {state.iterations}, next check at {state.next_check}"
+        )
+        return f"{text}; at the last, {state.last_problems}" if state.last_problems else text
 
     def init(
         self, target: GradientTarget, rng: np.random.Generator, start: np.ndarray | None = None
@@ -242,7 +255,8 @@ class GradientSampler:
             return replace(state, history=(), posterior=posterior)
         # Short chains give a poor estimate of what is missing, so they at most double.
         growth = np.clip(1.05 * shortfall, 1.15, 2)
-        return replace(state, next_check=int(growth * state.iterations))
+        problems = " and ".join(posterior.problems)
+        return replace(state, next_check=int(growth * state.iterations), last_problems=problems)
 
     def _checked(
         self, target: GradientTarget, state: GradientState, final: bool

@@ -61,6 +61,9 @@ def jobs_of(monkeypatch, tmp_path):
         ("study=pe truth=gwtc4 model=truncated", "model"),
         (f"{FILES} truth=gwtc4", "truth"),
         ("study=prune name=old", "name"),
+        ("study=fit sampler.chains=32", "sampler.chains"),
+        ("study=fit model=b_splines sampler.repeats=3", "sampler.repeats"),
+        ("study=fit sampler.live_points=100", "sampler.live_points"),
     ],
 )
 def test_an_override_that_no_cell_reads_is_refused(jobs_of, line, key):
@@ -74,6 +77,7 @@ def test_an_override_that_no_cell_reads_is_refused(jobs_of, line, key):
         (f"-m {FILES} cut=variance,effective_samples cut.max_variance=4", 2),
         ("-m study=injections,pe pe.samples=500 injections.draws=1000 seed=3", 2),
         ("data=gwtc3 data.folder=x", 1),
+        ("study=fit model=b_splines sampler.chains=32", 1),
         ("study=fit detectors.ligo=a sampler=dynesty sampler.effective_samples=300", 1),
         ("study=fit +params.size=7 catalog.size=${params.size}", 1),
         ("-m study=fit seed=1,2 seed=1,2,3", 3),

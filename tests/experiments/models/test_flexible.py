@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import interpolate, stats
 
 from experiments.catalogs import event_catalog, injection_set
@@ -13,6 +14,8 @@ from experiments.models.components.pixels import Axis, BinnedMasses, Pixels
 from experiments.models.marginals import marginal, rate_density, spacetime_volume
 from experiments.population import Model, Priors
 from experiments.population.maps import map_node
+from experiments.reports.caveats import caveats
+from experiments.reports.cells import ResultCell
 from tests.support import Preset, component_point, model_of
 
 PIXELS = Pixels((Axis("mass_1", 3, 100, 6), Axis("redshift", 0, 1.5, 5)))
@@ -118,6 +121,10 @@ def test_maps_mask_bins_without_injections_and_give_spearmans_correlation():
     assert np.isfinite(median).sum() == 2
     width = np.log(100 / 3) / 6
     assert median[5, 4] == pytest.approx(7 * rates[5, 4] / rates[:, 0].sum() / width, rel=1e-5)
+    assert maps["masked_rate_redshift"][4] == pytest.approx(1 - rates[5, 4] / rates[:, 4].sum())
+    notes = caveats(ResultCell({}, "ok", xr.DataTree.from_dict({"maps": maps})))
+    assert "redshift 0 to 1.5" in notes[0]
+    assert "50% of those of event 0" in notes[1]
     given = maps["mass_1_given_redshift"].sel(quantile=0.5).values
     assert given[5, 4] == pytest.approx(rates[5, 4] / rates[:, 4].sum())
 

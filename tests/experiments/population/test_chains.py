@@ -3,13 +3,24 @@
 import jax
 import numpy as np
 import pytest
+import xarray as xr
 from scipy.special import ndtr
 
 from experiments import population as pop
+from experiments.labels import flat_values
 from experiments.population.approximation import ApproximateLikelihood
 from experiments.population.estimate import CatalogSize, Multiplicities
+from experiments.population.posterior import sample_posterior
+from experiments.population.resampling.realizations import (
+    Realization,
+    Segmentation,
+    segment_catalog,
+)
+from experiments.population.resampling.refit import Refit, refit_catalog
+from experiments.population.resampling.shared_pool import Inference
+from experiments.population.summary import summarise_posterior
 from experiments.sampling import AdaptiveSampler, GradientSampler
-from tests.support import MODEL, PRIORS, Preset, by_quadrature, only_free
+from tests.support import MODEL, PRIORS, Preset, by_quadrature, duplicated, only_free, timed
 
 
 def test_the_sampler_is_chosen_by_the_number_of_free_parameters():
@@ -46,15 +57,30 @@ def test_the_approximation_and_its_gradient_are_near_the_exact_likelihood(name, 
     np.testing.assert_allclose(ours, slopes, atol=0.03 * np.abs(slopes).max())
 
 
-def test_chains_agree_with_quadrature_under_the_cut(small_catalog):
+def test_a_fit_and_a_refit_agree_with_quadrature_under_the_cut(small_catalog):
+    def check(draws, catalog):
+        _, means, widths = by_quadrature(*catalog)
+        for name, mean, width in zip(("alpha", "lamb", "rate"), means, widths, strict=True):
+            assert np.mean(draws[name]) == pytest.approx(mean, abs=0.15 * width)
+            assert np.std(draws[name]) == pytest.approx(width, rel=0.15)
+
     priors = pop.Priors.parse(MODEL, only_free("alpha", "lamb"))
     settings = pop.FitSettings(MODEL, priors, sampler=GradientSampler(), draws=1600)
-    tree = pop.fit_population(settings, *small_catalog)
+    weighted = sample_posterior(settings, *small_catalog)
+    tree = summarise_posterior(settings, weighted, *small_catalog)
     assert tree["diagnostics"]["converged"]
     assert tree["diagnostics"]["r_hat"] < 1.01
     assert dict(tree["posterior"].sizes) == {"chain": 16, "draw": 100}
     assert tree["sample_stats"]["variance"].max() < 1
-    _, means, widths = by_quadrature(*small_catalog)
-    for name, mean, width in zip(("alpha", "lamb", "rate"), means, widths, strict=True):
-        assert float(tree["posterior"][name].mean()) == pytest.approx(mean, abs=0.15 * width)
-        assert float(tree["posterior"][name].std()) == pytest.approx(width, rel=0.15)
+    check(flat_values(tree["posterior"]), small_catalog)
+
+    times, *others = timed(*small_catalog)
+    times = xr.DataArray(times, {"event": small_catalog[0]["event"].values})
+    segments = segment_catalog(Segmentation(20, 30), times, *others)
+    realization = Realization("bootstrap", 0)
+    refit = Refit(Inference(MODEL, priors, settings.cut, 0), realization, GradientSampler(), 1600)
+    packed = refit_catalog(refit, *small_catalog, segments, weighted)
+    assert not packed.attrs["problems"]
+    copies = realization.multiplicities(segments, CatalogSize.of(*small_catalog))
+    draws = dict(zip(packed.attrs["posterior"], packed["draws"].values, strict=False))
+    check(draws, duplicated(*small_catalog, segments, copies))

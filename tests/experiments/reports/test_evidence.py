@@ -84,3 +84,9 @@ def test_the_looser_evidence_is_that_of_a_grid_with_four_times_the_variance(smal
     expected, uncut = (by_quadrature(*small_catalog, x)[0] for x in (4 * limit, np.inf))
     assert float(found["ln_evidence_looser"]) == pytest.approx(expected, abs=0.1)
     assert uncut - expected > 0.3
+
+
+def test_a_fit_without_an_evidence_gets_no_bayes_factor():
+    (table,) = bayes_factor_tables([cell("a", np.nan, None), cell("b", 10.0, 12.0)])
+    rows = [" ".join(line.split()) for line in table.splitlines()]
+    assert rows[2:4] == ["model=b reference", "model=a no evidence"]

@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from experiments.sampling import AdaptiveSampler, Evaluation, GradientSampler, NoSupportError
+from experiments.sampling import (
+    AdaptiveSampler,
+    Evaluation,
+    GradientSampler,
+    NoSupportError,
+    checkpoints,
+)
 from experiments.sampling.gradient import checks
 from tests.toy_targets import HIDDEN_MODES, Normals
 
@@ -76,12 +82,17 @@ def test_chains_follow_the_exact_target_with_its_cut_edge_and_constraint(error):
     assert result.unit[:, -3].mean() == pytest.approx(0.6, abs=0.03)
 
 
-def test_it_resumes_bit_for_bit_and_says_when_its_calls_ran_out():
+def test_it_resumes_bit_for_bit_and_says_how_far_it_has_come(monkeypatch):
+    monkeypatch.setattr(checkpoints, "REPORT_SECONDS", 0)
     sampler = GradientSampler(5000, max_calls=1, checkpoint_seconds=0)
     saved = Saved()
+    reports = []
+    saved.report = reports.append
     first = sampler.sample(Stiff(), np.random.default_rng(0), saved)
     again = replace(sampler, checkpoint_seconds=9).sample(Stiff(), np.random.default_rng(0), saved)
     np.testing.assert_array_equal(first.unit, again.unit)
+    assert "warming up" in reports[0]
+    assert reports[-1] is None
     assert "of 5000 effective samples" in first.problems[0]
     assert "max_calls" in first.problems[-1]
 
