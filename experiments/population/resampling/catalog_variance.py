@@ -32,7 +32,7 @@ _GLOSSARY: Glossary = {
     "spread": "standard deviation of the posterior mean over catalogs, in the parameter's units",
     "spread_error": "Monte Carlo standard error of spread",
     "peak_credibility": "share of draws at which a peak counts as credible",
-    "peak_probability": "share of the draws in which p(m1) has a local maximum in the range",
+    "peak_probability": "share of the draws in which p(m1) has a peak in the range",
     "peak_probability_original": "peak_probability of the original fit",
     "peak_credible_share": "share of the realizations in which the peak is credible",
     "peak_credible_share_error": "binomial standard error of peak_credible_share",

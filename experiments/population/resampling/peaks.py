@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.errors import InputError, setting
+from experiments.models.components.b_splines import BSplineMasses
 from experiments.models.components.base import Values
 from experiments.models.components.pixels import BinnedComponent
 from experiments.models.marginals import marginal
@@ -13,21 +14,23 @@ from experiments.models.model import Model
 
 # A peak that is narrower than one of these steps is missed.
 _NODES = 256
+# The ranges around the two peaks that the observed black holes show.
+_USUAL_RANGES = ((8, 13), (25, 45))
 
 
-def has_smooth_masses(model: Model) -> bool:
-    """Tell whether a model describes the primary mass, and not by bins."""
-    if "mass_1" not in model.columns:
-        return False
-    leaves = model.component_of("mass_1").leaves
-    return not any(
-        isinstance(each, BinnedComponent) and "mass_1" in each.columns for each in leaves
-    )
+def has_flexible_masses(model: Model) -> bool:
+    """Tell whether a model describes the primary mass by B-splines or by bins."""
+    leaves = (leaf for part in model.components for leaf in part.leaves)
+    flexible = BinnedComponent | BSplineMasses
+    return any(isinstance(leaf, flexible) and "mass_1" in leaf.columns for leaf in leaves)
 
 
 @dataclass(frozen=True)
 class PeakSearch:
     """The search for peaks. A draw has one where p(m1) has a local maximum inside a range.
+
+    B-splines and bins have small local maxima everywhere, whatever the data. They have a peak where
+    the mean of p(m1) is higher in the middle third of the range, in ln m1, than in both others.
 
     Attributes
     ----------
@@ -41,7 +44,9 @@ class PeakSearch:
     credibility: float
 
     @classmethod
-    def parse(cls, model: Model, entries: Sequence[object], credibility: float) -> "PeakSearch":
+    def parse(
+        cls, model: Model, entries: Sequence[object] | None, credibility: float
+    ) -> "PeakSearch":
         """Check the settings.
 
         Parameters
@@ -49,7 +54,8 @@ class PeakSearch:
         model
             The model, within whose masses the ranges must lie.
         entries
-            `[low, high]`, or a list of such ranges.
+            `[low, high]`, or a list of such ranges. The default is 25 to 45 solar masses, and for
+            flexible masses also 8 to 13.
         credibility
             The share of draws at which a peak is credible.
 
@@ -61,10 +67,14 @@ class PeakSearch:
         if not 0 < credibility <= 1:
             key = setting(cls, "credibility")
             raise InputError(f"{key} must be above 0 and at most 1, got {credibility}")
-        # A density of steps has a local maximum in every bin.
-        if not entries or not has_smooth_masses(model):
+        if "mass_1" not in model.columns:
             return cls((), credibility)
         least, most = model.component_of("mass_1").span("mass_1")
+        if entries is None:
+            usual = _USUAL_RANGES if has_flexible_masses(model) else _USUAL_RANGES[1:]
+            entries = [(low, high) for low, high in usual if least <= low and high <= most]
+        if not entries:
+            return cls((), credibility)
         ranges = []
         for entry in entries if isinstance(entries[0], list | tuple) else [entries]:
             match entry:
@@ -91,6 +101,10 @@ class PeakSearch:
         shares = []
         for low, high in self.ranges:
             density = marginal(model, "mass_1", np.geomspace(low, high, _NODES), points)
+            if has_flexible_masses(model):
+                left, middle, right = (part.mean(1) for part in np.array_split(density, 3, axis=1))
+                shares.append((middle > np.maximum(left, right)) @ counts / counts.sum())
+                continue
             # Rounding must not make a peak out of a flat part.
             raised = density[:, :-1] * (1 + 1e-9)
             has_risen = np.logical_or.accumulate(density[:, 1:] > raised, axis=1)

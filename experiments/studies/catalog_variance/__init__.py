@@ -14,7 +14,7 @@ def _unread(config: Config) -> dict[str, str]:
     reasons = {}
     if options.method == "jackknife":
         reasons["bootstrap.realizations"] = "a jackknife has one realization for each segment"
-    if not options.peak_ranges:
+    if options.peak_ranges == []:
         reasons["bootstrap.peak_credibility"] = "bootstrap.peak_ranges is empty"
     return reasons
 

@@ -1,6 +1,6 @@
 """The settings under `bootstrap`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from experiments.limits import BREAK_DAYS
@@ -16,5 +16,5 @@ class BootstrapConfig:
     break_days: float = BREAK_DAYS
     effective_samples: int | None = None
     draws: int | None = None
-    peak_ranges: list[Any] = field(default_factory=lambda: [[25, 45]])
+    peak_ranges: list[Any] | None = None
     peak_credibility: float = 0.9

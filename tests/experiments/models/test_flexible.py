@@ -14,6 +14,7 @@ from experiments.models.components.pixels import Axis, BinnedMasses, Pixels
 from experiments.models.marginals import marginal, rate_density, spacetime_volume
 from experiments.population import Model, Priors
 from experiments.population.maps import map_node
+from experiments.population.resampling.peaks import PeakSearch
 from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
 from tests.support import Preset, component_point, model_of
@@ -153,3 +154,14 @@ def test_maps_mask_bins_without_injections_and_give_spearmans_correlation():
 def test_bad_pixels_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
         model_of(magnitude={"kind": "pixels", "columns": ["a_1", "a_2"], "bins": 4} | changes)
+
+
+def test_a_wiggle_of_a_spline_is_no_peak():
+    model = Model((BSplineMasses(),))
+    masses = 3 * (100 / 3) ** ((np.arange(50) - 1) / 47)
+    wiggly = -3 * np.log(masses) + 0.6 * (-1) ** np.arange(50)
+    peaked = wiggly + 2 * np.exp(-((masses - 34) ** 2) / 20)
+    draws = {"mass_spline": np.array([wiggly, peaked]), "ratio_spline": np.zeros((2, 30))}
+    search = PeakSearch.parse(model, None, 0.9)
+    assert search.labels == ["8-13", "25-45"]
+    assert search.probabilities(model, draws).tolist() == [0, 0.5]
