@@ -12,6 +12,8 @@ from experiments.sampling import Evaluation, Target
 
 # Neighbouring points of a curve move together, so R-hat is found at this many of each.
 _CURVE_POINTS = 60
+# This bounds the memory of the intermediate arrays, which for pixels are large.
+_POINTS_PER_PASS = 512
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,21 @@ class ChainTarget:
         return self.approximation.priors.edge_coordinates(self.approximation.model)
 
     def parameters(self, unit: np.ndarray) -> np.ndarray:
-        """Give the hyperparameters, as (point, scalar)."""
-        return self.approximation.model.as_table(self.approximation.priors.points(unit))
+        """Give the hyperparameters, as (point, scalar). Only their ranks count, so float32 does."""
+        model = self.approximation.model
+        points = (self.approximation.priors.points(unit[rows]) for rows in _passes(len(unit)))
+        return np.vstack([model.as_table(each).astype(np.float32) for each in points])
 
     def summaries(self, unit: np.ndarray, evaluation: Evaluation) -> np.ndarray:
         """Give the curves at the mean rate of each point, as (point, value)."""
         rates = self.approximation.event_multiplicities.sum() / self.volume_times(evaluation)
-        draws = self.approximation.priors.points(unit) | {"rate": rates}
-        curves = curve_draws(self.approximation.model, draws)
-        return np.vstack([values[:: len(values) // _CURVE_POINTS] for _, values in curves]).T
+        parts = []
+        for rows in _passes(len(unit)):
+            draws = self.approximation.priors.points(unit[rows]) | {"rate": rates[rows]}
+            curves = curve_draws(self.approximation.model, draws)
+            parts.append(np.vstack([each[:: len(each) // _CURVE_POINTS] for _, each in curves]))
+        return np.hstack(parts).T
+
+
+def _passes(count: int) -> list[slice]:
+    return [slice(start, start + _POINTS_PER_PASS) for start in range(0, count, _POINTS_PER_PASS)]

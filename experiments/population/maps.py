@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import xarray as xr
+from scipy import ndimage
 
 from experiments.catalogs.source_parameters import column_attrs
 from experiments.labels import Glossary, labelled
@@ -16,6 +17,11 @@ from experiments.models.components.pixels import Axis, BinnedComponent
 from experiments.models.marginals import rate_density, spacetime_volume
 from experiments.models.model import Model
 from experiments.population.curves import QUANTILES, RATE_REDSHIFT
+
+# A bin is observable if its neighbourhood, this share of each axis, holds this share of the found
+# injections. The values are judgements, from mocks without a correlation.
+_NEIGHBOURHOOD = 1 / 12
+_OBSERVABLE_SHARE = 3e-4
 
 _GLOSSARY: Glossary = {
     "rate_map": (
@@ -66,6 +72,8 @@ def map_node(
         np.add.reduceat(values, np.cumsum(counts) - counts)
         for values in (weights * (found.ravel()[bins] == 0), weights)
     )
+    per_sample = weights / np.repeat(whole, counts)
+    observed = np.bincount(bins, per_sample, found.size).reshape(found.shape)
     glossary = dict(_GLOSSARY)
     variables = {
         "rate_map": (("quantile", *dims), _masked_quantiles(rates, found)),
@@ -86,8 +94,18 @@ def map_node(
         seen = found.sum(axis=others)
         pair = dims[first], dims[second]
         name = f"rank_correlation_{pair[0]}_{pair[1]}"
-        glossary[name] = f"Spearman's correlation of {' and '.join(pair)}, over the whole grid"
-        variables[name] = ("draw",), _rank_correlation(joint)
+        rows, columns = _observable_rectangle(seen, observed.sum(axis=others))
+        ends = [
+            part.grid[n].edges[[own.start, own.stop]]
+            for n, own in ((first, rows), (second, columns))
+        ]
+        where = (
+            f"{dim} {low:.3g} to {high:.3g}" for dim, (low, high) in zip(pair, ends, strict=True)
+        )
+        glossary[name] = f"Spearman's correlation, within {' and '.join(where)}"
+        variables[name] = ("draw",), _rank_correlation(joint[:, rows, columns])
+        variables[f"{name}_range"] = ("axis", "end"), np.array(ends)
+        glossary[f"{name}_range"] = "the range of each of its columns, in their units"
         for axis, (own, given) in enumerate((pair, pair[::-1]), 1):
             name = f"{own}_given_{given}"
             glossary[name] = f"share of the mergers in each bin of {own}, given {given}"
@@ -119,6 +137,30 @@ def _coordinate(axis: Axis) -> tuple[str, np.ndarray, dict[str, object]]:
     if axis.column == "mass_2":
         attrs = {"long_name": "source-frame secondary mass", "units": "solMass"}
     return axis.column, centres, {**attrs, "edges": edges.tolist()}
+
+
+def _observable_rectangle(found: np.ndarray, observed: np.ndarray) -> tuple[slice, slice]:
+    """Find the rectangle of observable bins that holds the most events.
+
+    Beyond the observable bins the prior carries the rate on from their edge. Where that edge is
+    slanted, as in mass and redshift, this looks like a correlation. Within any rectangle,
+    independent columns have none.
+    """
+    if len(found) > found.shape[1]:
+        columns, rows = _observable_rectangle(found.T, observed.T)
+        return rows, columns
+    size = np.maximum(np.rint(_NEIGHBOURHOOD * np.array(found.shape)), 1).astype(int)
+    means = ndimage.uniform_filter(found / found.sum(), size)
+    observable = means * found.size * _NEIGHBOURHOOD**2 >= _OBSERVABLE_SHARE
+    best = slice(0, 1), slice(0, 1)
+    most = -1.0
+    for start, stop in combinations(range(len(found) + 1), 2):
+        runs, _ = ndimage.label(observable[start:stop].all(axis=0))
+        for (columns,) in ndimage.find_objects(runs):
+            if (events := observed[start:stop, columns].sum()) > most:
+                best = slice(start, stop), columns
+                most = events
+    return best
 
 
 def _rank_correlation(joint: np.ndarray) -> np.ndarray:

@@ -85,7 +85,7 @@ class BSpline:
         return self.at(self.polynomials(coefficients), *self.locate(x))
 
 
-def _middles(edges: np.ndarray) -> np.ndarray:
+def _middles[Array: (np.ndarray, jax.Array)](edges: Array) -> Array:
     return (edges[1:] + edges[:-1]) / 2
 
 

@@ -263,11 +263,12 @@ class GradientSampler:
     ) -> tuple[Posterior, float]:
         """Give the draws with their problems, and about how many times as many they need."""
         draws = jax.tree.map(lambda *parts: np.concatenate(parts), *state.history)
-        unit = ndtr(draws.positions)
+        # In place, since thousands of parameters make this hundreds of megabytes.
+        unit = ndtr(draws.positions, out=draws.positions)
         shape = len(state.history), self.chains, -1
         parameters = target.parameters(unit).reshape(shape)
         effective = min(checks.least_effective_size(parameters), len(unit))
-        if not np.ptp(draws.positions.reshape(shape), axis=0).any():
+        if not np.ptp(unit.reshape(shape), axis=0).any():
             effective = 0
         problems = []
         shortfalls = [self.effective_samples / max(effective, 1)]

@@ -190,7 +190,7 @@ def starting_points(
     NoSupportError
         If too few candidates have a likelihood above zero.
     """
-    positions = []
+    positions: list[np.ndarray] = []
     evaluations = []
     for scale in _START_SCALES:
         candidates = scale * rng.standard_normal((_CANDIDATES, target.dimensions))

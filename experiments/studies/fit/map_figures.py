@@ -24,7 +24,7 @@ def rate_map(maps: xr.Dataset) -> Figure:
         rates = rates.isel({last: int(maps["found_injections"].sum(shown).values.argmax())})
         where = f" at {last} = {float(rates[last]):.2g}"
     low, median, high = rates.values
-    top = np.nanmax(median)
+    top = float(np.nanmax(median))
     x, y = (maps[dim] for dim in rates.dims[1:])
     figure, panels = panel_grid(2, 2, 4.2, 3.2)
     colours = (

@@ -108,7 +108,7 @@ def table(tree: xr.DataTree) -> str:
         for label, values in zip(labels, draws.T, strict=True):
             rows.append(_row(label, values, variable.attrs["long_name"]))
     for name, draws in tree["maps"].data_vars.items() if "maps" in tree.children else ():
-        if str(name).startswith("rank_correlation"):
+        if draws.dims == ("draw",):
             rows.append(_row(str(name), draws.values, draws.attrs["long_name"]))
     return text_table(rows, left=["parameter", "meaning"])
 

@@ -110,7 +110,7 @@ def test_the_priors_map_in_jax_is_that_of_the_unit_cube(preset):
         np.testing.assert_allclose(point[name], values[0], rtol=1e-4, atol=1e-4)
 
 
-def test_maps_mask_bins_without_injections_and_give_spearmans_correlation():
+def test_maps_mask_bins_without_injections():
     columns = {"mass_1": np.array([4, 4, 90, 4.0]), "redshift": np.array([0.1, 1.4, 1.4, 0.1])}
     events = event_catalog(columns | {"prior": np.ones(4)}, [2, 2])
     found = {name: values[[0, 2]] for name, values in columns.items()}
@@ -129,10 +129,23 @@ def test_maps_mask_bins_without_injections_and_give_spearmans_correlation():
     given = maps["mass_1_given_redshift"].sel(quantile=0.5).values
     assert given[5, 4] == pytest.approx(rates[5, 4] / rates[:, 4].sum())
 
+
+def test_the_rank_correlation_is_spearmans_within_the_observable_rectangle():
     rng = np.random.default_rng(0)
-    bins = np.unravel_index(rng.choice(30, 10**5, p=rates.ravel() / rates.sum()), (6, 5))
+    columns = {"mass_1": 3 * (100 / 3) ** rng.random(9000), "redshift": 1.5 * rng.random(9000)}
+    # The lightest third is never seen beyond the first two bins in redshift.
+    seen = (columns["mass_1"] > PIXELS.axes[0].edges[2]) | (columns["redshift"] < 0.6)
+    table = {name: values[seen] for name, values in columns.items()} | {
+        "prior": np.ones(seen.sum())
+    }
+    catalog = event_catalog(table, [seen.sum()]), injection_set(table, 10**5, 1.0)
+    maps = map_node(Model((PIXELS,)), as_points(POINT | {"rate": 7.0}), *catalog)
+    name = "rank_correlation_mass_1_redshift"
+    np.testing.assert_allclose(maps[f"{name}_range"], [[PIXELS.axes[0].edges[2], 100], [0, 1.5]])
+    rates = np.exp(0.8 * FIELD[2:])
+    bins = np.unravel_index(rng.choice(20, 10**5, p=rates.ravel() / rates.sum()), (4, 5))
     expected = stats.spearmanr(*(np.array(bins) + rng.random((2, 10**5)))).statistic
-    assert maps["rank_correlation_mass_1_redshift"].item() == pytest.approx(expected, abs=0.01)
+    assert maps[name].item() == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(
