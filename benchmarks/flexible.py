@@ -107,7 +107,7 @@ def pixels(shared):
 
 
 def with_numpyro(shared):
-    """Splines of 40 coefficients and a quarter of the samples, so that NUTS can finish."""
+    """Splines of 41 parameters and a quarter of the samples, so that NUTS can finish."""
     masses, spins, tilts, redshifts = Preset("b_splines").model.components
     model = pop.Model(
         (
