@@ -86,7 +86,9 @@ def _sampler(config: Config) -> _Reasons:
     from experiments.sampling import SAMPLERS, AdaptiveSampler
 
     if config.sampler.kind != "auto":
-        yield from _of_option(config, "sampler", dict(SAMPLERS), "draws")
+        # Unless it is given, the number of draws follows from the effective samples.
+        follows = ["effective_samples"] if config.sampler.draws is None else []
+        yield from _of_option(config, "sampler", dict(SAMPLERS), "draws", *follows)
         return
     from experiments.sampling.choice import suitable_sampler
     from experiments.studies.common.models import build_model, build_priors

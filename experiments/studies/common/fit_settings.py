@@ -60,6 +60,15 @@ def _sampler(options: SamplerConfig, dimensions: int) -> Sampler:
     return active_settings(chosen, options)
 
 
+def _draws(options: SamplerConfig, sampler: Sampler) -> int:
+    if options.draws is not None:
+        return options.draws
+    # dynesty does not aim at a number of effective samples, but stores that many draws.
+    if isinstance(sampler, DynestySampler) and options.effective_samples is not None:
+        return options.effective_samples
+    return usual_draws(sampler)
+
+
 def fit_settings(config: Config) -> FitSettings:
     """The settings of one fit."""
     require_libraries(config, "sampler", "likelihood")
@@ -72,6 +81,6 @@ def fit_settings(config: Config) -> FitSettings:
         cut=active_settings(_chosen("cut", CUTS, config.cut.kind), config.cut),
         sampler=sampler,
         likelihood=config.likelihood.kind,
-        draws=usual_draws(sampler) if config.sampler.draws is None else config.sampler.draws,
+        draws=_draws(config.sampler, sampler),
         seed=config.seed,
     )

@@ -1,5 +1,7 @@
 """B-splines, pixels and binned masses, against SciPy, closed forms and their own draws."""
 
+import io
+
 import jax
 import numpy as np
 import pytest
@@ -12,11 +14,12 @@ from experiments.errors import InputError
 from experiments.models.components.b_splines import BSpline, BSplineMasses
 from experiments.models.components.pixels import Axis, BinnedMasses, Pixels
 from experiments.models.marginals import marginal, rate_density, spacetime_volume
-from experiments.population import Model, Priors
+from experiments.population import Model, PowerLawRedshift, Priors
 from experiments.population.maps import map_node
 from experiments.population.resampling.peaks import PeakSearch
 from experiments.reports.caveats import caveats
 from experiments.reports.cells import ResultCell
+from experiments.studies.fit.map_figures import rate_map
 from tests.support import Preset, component_point, model_of
 
 PIXELS = Pixels((Axis("mass_1", 3, 100, 6), Axis("redshift", 0, 1.5, 5)))
@@ -178,3 +181,26 @@ def test_a_wiggle_of_a_spline_is_no_peak():
     search = PeakSearch.parse(model, None, 0.9)
     assert search.labels == ["8-13", "25-45"]
     assert search.probabilities(model, draws).tolist() == [0, 0.5]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (BinnedMasses(bins=4), PowerLawRedshift()),
+        (Pixels((Axis("mass_ratio", 0.1, 1, 3), Axis("redshift", 0, 1, 4), Axis("a_1", 0, 1, 2))),),
+    ],
+    ids=["binned masses", "three axes"],
+)
+def test_a_map_adds_up_to_the_rate_and_can_be_drawn(parts):
+    model = Model(parts)
+    rng = np.random.default_rng(0)
+    point = {name: rng.uniform(0.5, 1, each.shape) for name, each in model.parameters.items()}
+    table = model.sample(rng, point, 20_000) | {"prior": np.ones(20_000)}
+    catalog = event_catalog(table, [20_000]), injection_set(table, 10**5, 1.0)
+    maps = map_node(model, as_points(point | {"rate": 7.0}), *catalog)
+    rates = maps["rate_map"].sel(quantile=0.5)
+    if "redshift" in rates.dims:
+        assert float(rates.isel(redshift=0).sum()) * 0.3 * 0.5 == pytest.approx(7)
+    else:
+        assert np.nansum(rates * parts[0].volumes) == pytest.approx(7 * 1.2 ** point["lamb"])
+    rate_map(maps).savefig(io.BytesIO())

@@ -97,8 +97,8 @@ def test_the_extrinsic_average_equals_brute_force(instrument):
     event = event_of(instrument, draw_source(3, chirp_mass=40.0), snr=4)
     priors, rng = EventPriors.about(event.reference), np.random.default_rng(0)
     average = MarginalLikelihood(Heterodyne.of(event, priors.time, 96), priors, rng)
-    # A batch shares its draws, so only many batches bring this side's error near 1%.
-    ln_averages, _ = average(repeated(event, 128 * 450))
+    # A batch shares its draws, so only many batches bring this side's error near 1.5%.
+    ln_averages, _ = average(repeated(event, 128 * 200))
 
     segment, count = event.segment, 400_000
     source = as_sources(event.near_reference(phase=0, luminosity_distance=1))

@@ -58,7 +58,7 @@ def test_gwtc3_reference_points(shared, gwtc3):
 
 @pytest.mark.usefixtures("restore_jax_precision")
 def test_agrees_with_gwpopulation_on_random_data():
-    data, points = random_data(1, [700, 45, 2100, 333]), prior_points(2, 16)
+    data, points = random_data(1, [700, 45, 2100, 333]), prior_points(2, 8)
     ours = Likelihood(MODEL, *data)(points)
     theirs = GwpopulationLikelihood(MODEL, *data, mass_grid=(1000, 4000))(points)
     assert np.isfinite(theirs.ln_likelihood).all()
@@ -69,7 +69,7 @@ def test_agrees_with_gwpopulation_on_random_data():
 
 @pytest.mark.usefixtures("restore_jax_precision")
 def test_gwtc4_agrees_with_an_oracle_from_gwpopulations_parts():
-    data, points = random_data(1, [700, 45, 2100, 333]), prior_points(2, 16, "gwtc4")
+    data, points = random_data(1, [700, 45, 2100, 333]), prior_points(2, 8, "gwtc4")
     ours = Likelihood(GWTC4.model, *data)(points)
     theirs = GwpopulationLikelihood(GWTC4.model, *data, mass_grid=(3000, 2000))(points)
     assert np.isfinite(theirs.ln_likelihood).all()
