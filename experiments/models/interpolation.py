@@ -26,12 +26,12 @@ def locate(values: np.ndarray, low: float, high: float, nodes: int) -> Position:
     Parameters
     ----------
     values
-        The values. Those outside the table count as being at its ends.
+        The values, in NumPy or JAX. Those outside the table count as being at its ends.
     low, high, nodes
         The first and the last node, and the number of nodes.
     """
-    position = np.clip((values - low) / (high - low), 0, 1) * (nodes - 1)
-    node = np.minimum(position.astype(np.int32), nodes - 2)
+    position = ((values - low) / (high - low)).clip(0, 1) * (nodes - 1)
+    node = position.astype(np.int32).clip(0, nodes - 2)
     return Position(node, position - node)
 
 

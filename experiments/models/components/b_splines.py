@@ -9,7 +9,6 @@ Edelman, Farr & Doctor, arXiv:2210.12834. Eilers & Marx (1996), Stat. Sci. 11, 8
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar
 
 import jax
@@ -21,7 +20,9 @@ from experiments.errors import InputError
 from experiments.grids import bin_edges
 from experiments.models.components import shapes
 from experiments.models.components.base import Component, Number, Parameter, Samples, Values
-from experiments.models.components.redshift import Redshift
+from experiments.models.components.masses import BoundedMasses
+from experiments.models.components.redshift import Redshift, rates_in_jax
+from experiments.models.interpolation import locate
 
 # A cubic needs four coefficients. The upper limit keeps five quadrature nodes in each piece.
 _FEWEST_COEFFICIENTS = 4
@@ -60,10 +61,7 @@ class BSpline:
 
     def locate(self, x: Number) -> tuple[Number, Number]:
         """Find the piece in which each value lies, and how far along it, from 0 to 1."""
-        pieces = self.size - 3
-        position = ((x - self.low) / (self.high - self.low)).clip(0, 1) * pieces
-        piece = position.astype(np.int32).clip(0, pieces - 1)
-        return piece, position - piece
+        return locate(x, self.low, self.high, self.size - 2)
 
     @staticmethod
     def polynomials(coefficients: Number) -> list[Number]:
@@ -90,30 +88,22 @@ def _middles[Array: (np.ndarray, jax.Array)](edges: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class BSplineMasses(Component):
+class BSplineMasses(BoundedMasses):
     """p(m1, q) ~ exp(f(ln m1) + g(q)), where both masses lie between `grid_min` and `grid_max`.
 
     Attributes
     ----------
-    grid_min, grid_max
-        The range of the masses.
     mass_coefficients, ratio_coefficients
         The sizes of the splines f and g.
     """
 
     kind: ClassVar[str] = "b_spline_masses"
-    columns = ("mass_1", "mass_ratio")
 
-    grid_min: float = 3.0
-    grid_max: float = 100.0
     mass_coefficients: int = 50
     ratio_coefficients: int = 30
 
     def __post_init__(self) -> None:
-        if not 0 < self.grid_min < self.grid_max < np.inf:
-            raise InputError(
-                f"the masses need 0 < grid_min < grid_max, got {self.grid_min} and {self.grid_max}"
-            )
+        super().__post_init__()
         # This checks their sizes.
         _ = self.splines
 
@@ -130,11 +120,6 @@ class BSplineMasses(Component):
         mass, ratio = self.splines
         return mass.parameter("mass_spline", "p(m1)") | ratio.parameter("ratio_spline", "p(q)")
 
-    def span(self, column: str) -> tuple[float, float]:
-        if column == "mass_1":
-            return self.grid_min, self.grid_max
-        return self.grid_min / self.grid_max, 1
-
     def _edges(self, column: str) -> np.ndarray:
         """Give cells that are even in the logarithm, so that both columns' cells match in m2."""
         return bin_edges(*self.span(column), _CELLS, True)
@@ -142,12 +127,6 @@ class BSplineMasses(Component):
     def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         edges = self._edges(column)[::2]
         return _middles(edges), np.diff(edges)
-
-    def inside(self, columns: Values) -> Number:
-        """Mark the sources whose masses are in range."""
-        mass_1 = columns["mass_1"]
-        mass_2 = mass_1 * columns["mass_ratio"]
-        return (mass_2 >= self.grid_min) & (mass_2 <= mass_1) & (mass_1 <= self.grid_max)
 
     def _cell_shares(self, point: Values) -> tuple[jax.Array, jax.Array, jax.Array]:
         """Integrate over the cells.
@@ -308,11 +287,4 @@ class BSplineRedshift(Redshift):
         return jnp.exp(point["lamb"] * ln_1_plus_z + perturbation)
 
     def _rates(self, points: Values, redshift: np.ndarray) -> np.ndarray:
-        own = {name: points[name] for name in self.parameters}
-        with jax.enable_x64():
-            return np.asarray(_rates_at_points(self, own, redshift))
-
-
-@partial(jax.jit, static_argnums=0)
-def _rates_at_points(part: Redshift, points: Values, redshift: np.ndarray) -> jax.Array:
-    return jax.vmap(lambda point: part.rate(point, redshift))(points)
+        return rates_in_jax(self, points, redshift)

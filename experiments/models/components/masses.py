@@ -18,6 +18,35 @@ _QUADRATURE_NODES = 384
 _MOST_TRIES = 10_000
 
 
+def _check_grid(low: float, high: float) -> None:
+    if not 0 < low < high < np.inf:
+        raise InputError(f"the mass grid needs 0 < grid_min < grid_max, got {low} and {high}")
+
+
+@dataclass(frozen=True)
+class BoundedMasses(Component):
+    """A density of both masses, which is zero unless they lie from `grid_min` to `grid_max`."""
+
+    columns = ("mass_1", "mass_ratio")
+
+    grid_min: float = 3.0
+    grid_max: float = 100.0
+
+    def __post_init__(self) -> None:
+        _check_grid(self.grid_min, self.grid_max)
+
+    def span(self, column: str) -> tuple[float, float]:
+        if column == "mass_1":
+            return self.grid_min, self.grid_max
+        return self.grid_min / self.grid_max, 1
+
+    def inside(self, columns: Values) -> Number:
+        """Mark the sources whose masses are in range."""
+        mass_1 = columns["mass_1"]
+        mass_2 = mass_1 * columns["mass_ratio"]
+        return (mass_2 >= self.grid_min) & (mass_2 <= mass_1) & (mass_1 <= self.grid_max)
+
+
 @dataclass(frozen=True)
 class PairedMasses(Component):
     """A distribution of the primary mass, paired with secondaries from a tapered power law.
@@ -34,11 +63,7 @@ class PairedMasses(Component):
     grid_max: float = 100.0
 
     def __post_init__(self) -> None:
-        if not 0 < self.grid_min < self.grid_max < np.inf:
-            raise InputError(
-                f"the mass grid needs 0 < grid_min < grid_max, got {self.grid_min} and "
-                f"{self.grid_max}"
-            )
+        _check_grid(self.grid_min, self.grid_max)
 
     @property
     def columns(self) -> tuple[str, ...]:

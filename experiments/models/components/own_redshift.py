@@ -1,7 +1,6 @@
 """A user's own merger rate as a function of redshift, or that of a gwpopulation model."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import ClassVar
 
 import jax
@@ -19,11 +18,9 @@ from experiments.models.components.own_code import (
     parameters_of,
     plain_parameters,
 )
-from experiments.models.components.redshift import Redshift
+from experiments.models.components.redshift import Redshift, rates_in_jax
 from experiments.models.gwpopulation_backend import jax_gwpopulation
-from experiments.padding import in_batches
 
-_BATCH = 64
 # What turns the rate of a gwpopulation model into its density.
 _GWPOPULATION_DENSITY = ("__call__", "probability", "differential_spacetime_volume", "dvc_dz")
 
@@ -59,9 +56,7 @@ class PythonRedshift(Redshift):
         return jnp.exp(self.ln_rate(point, {"redshift": jnp.asarray(redshift)}))
 
     def _rates(self, points: Values, redshift: np.ndarray) -> np.ndarray:
-        own = {name: points[name] for name in self.parameters}
-        with jax.enable_x64():
-            return in_batches(partial(_compiled_rates, self, redshift), own, _BATCH)
+        return rates_in_jax(self, points, redshift)
 
     def try_out(self) -> None:
         """Show a mistake before any data are read, such as p(z) in place of R(z)."""
@@ -73,11 +68,6 @@ class PythonRedshift(Redshift):
                 f"{self.function.name} gives no mergers at z = 0, where the rate is quoted. For "
                 "the redshift it must give ln R(z), the rate per comoving volume, without dVc/dz"
             )
-
-
-@partial(jax.jit, static_argnums=0)
-def _compiled_rates(part: PythonRedshift, redshift: jax.Array, points: Values) -> jax.Array:
-    return jax.vmap(lambda point: part.rate(point, redshift), axis_size=_BATCH)(points)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ Gaussian process over binned masses.
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from math import prod
 from typing import ClassVar, NamedTuple
 
@@ -17,11 +17,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import logsumexp
 
-from experiments.catalogs.cosmology import Z_TOP, cosmology_named
+from experiments.catalogs.cosmology import Z_TOP
 from experiments.errors import InputError
 from experiments.grids import bin_edges
 from experiments.limits import DEFAULT_COSMOLOGY
 from experiments.models.components.base import Component, Number, Parameter, Samples, Values
+from experiments.models.components.masses import BoundedMasses
+from experiments.models.components.redshift import volume_table
 from experiments.padding import in_batches
 
 # A few thousand draws of this many bins take a gigabyte.
@@ -201,7 +203,8 @@ class Pixels(BinnedComponent):
         if axis.column != "redshift":
             return 1 / values if axis.is_logarithmic else values * 0 + 1
         xp = values.__array_namespace__()
-        return values**2 * xp.interp(values, *_volume_table(self.cosmology, axis)) / (1 + values)
+        table = volume_table(self.cosmology, axis.high)
+        return values**2 * xp.interp(values, *table) / (1 + values)
 
     def _measure(self, axis: Axis) -> _Measure:
         edges = bin_edges(axis.low, axis.high, axis.bins * _CELLS_PER_BIN, axis.is_logarithmic)
@@ -276,13 +279,6 @@ class Pixels(BinnedComponent):
         return densities[:, axis.bin_of(grid)] * self._weight(axis, grid) * axis.holds(grid)
 
 
-@cache
-def _volume_table(cosmology: str, axis: Axis) -> tuple[np.ndarray, np.ndarray]:
-    """Give redshifts, and (dVc/dz) / z^2 at each, which is smooth."""
-    redshifts = np.linspace(1e-9, axis.high, 4096)
-    return redshifts, cosmology_named(cosmology).volume_element(redshifts) / redshifts**2
-
-
 def _check_bins(counts: list[int]) -> None:
     if min(counts) < 2 or prod(counts) > _MOST_BINS:
         raise InputError(
@@ -291,36 +287,25 @@ def _check_bins(counts: list[int]) -> None:
 
 
 @dataclass(frozen=True)
-class BinnedMasses(BinnedComponent):
+class BinnedMasses(BoundedMasses, BinnedComponent):
     """A merger rate per ln m1 and ln m2 that is constant in each bin, under a Gaussian process.
 
-    ln R = bin_scale x L bin_normals L^T, where L L^T is the correlation exp(-d^2 / (2
-    bin_length^2))
-
-    of bins that are d apart in ln m. With standard normals as the prior of `bin_normals`, ln R has
-
-    a squared-exponential kernel. The bins above the diagonal hold no sources.
+    ln R = bin_scale x L bin_normals L^T. Here L L^T is the correlation of bins that are d apart in
+    ln m, exp(-d^2 / (2 bin_length^2)). With standard normals as the prior of `bin_normals`, ln R
+    has a squared-exponential kernel. The bins above the diagonal hold no sources.
 
     Attributes
     ----------
-    grid_min, grid_max
-        The range of the masses.
     bins
         The number of bins along each mass.
     """
 
     kind: ClassVar[str] = "binned_masses"
-    columns = ("mass_1", "mass_ratio")
 
-    grid_min: float = 3.0
-    grid_max: float = 100.0
     bins: int = 20
 
     def __post_init__(self) -> None:
-        if not 0 < self.grid_min < self.grid_max < np.inf:
-            raise InputError(
-                f"the masses need 0 < grid_min < grid_max, got {self.grid_min} and {self.grid_max}"
-            )
+        super().__post_init__()
         _check_bins([self.bins, self.bins])
 
     @property
@@ -345,11 +330,6 @@ class BinnedMasses(BinnedComponent):
     def allows(self, point: Values) -> Number:
         return point["bin_length"] > 0
 
-    def span(self, column: str) -> tuple[float, float]:
-        if column == "mass_1":
-            return self.grid_min, self.grid_max
-        return self.grid_min / self.grid_max, 1
-
     def quadrature(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         # The density has steps, for which the midpoint rule is as good as any.
         edges = bin_edges(*self.span(column), self.bins * (512 // self.bins + 1), True)
@@ -373,11 +353,10 @@ class BinnedMasses(BinnedComponent):
         return [columns["mass_1"], columns["mass_1"] * columns["mass_ratio"]]
 
     def ln_measure(self, columns: Values) -> Number:
-        mass_1, mass_2 = self.coordinates(columns)
-        xp = mass_1.__array_namespace__()
-        inside = (mass_2 >= self.grid_min) & (mass_2 <= mass_1) & (mass_1 <= self.grid_max)
+        _, mass_2 = self.coordinates(columns)
+        xp = mass_2.__array_namespace__()
         # d ln m1 d ln m2 = dm1 dq / m2.
-        return xp.where(inside, -xp.log(mass_2), -np.inf)
+        return xp.where(self.inside(columns), -xp.log(mass_2), -np.inf)
 
     def sample(
         self, rng: np.random.Generator, point: Values, size: int, given: Samples

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import ClassVar
 
 import jax
@@ -14,8 +14,10 @@ from experiments.errors import InputError
 from experiments.limits import DEFAULT_COSMOLOGY
 from experiments.models.components import shapes
 from experiments.models.components.base import Component, Number, Parameter, Samples, Values
+from experiments.padding import in_batches
 
 _TABLE_NODES = 2**12
+_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Redshift(Component):
     def log_prob(self, point: Values, columns: Values) -> jax.Array:
         inside = (columns["redshift"] > 0) & (columns["redshift"] <= self.z_max)
         redshift = jnp.where(inside, columns["redshift"], self.z_max)
-        volume = redshift**2 * jnp.interp(redshift, *_volume_table(self))
+        volume = redshift**2 * jnp.interp(redshift, *volume_table(self.cosmology, self.z_max))
         ln_density = shapes.safe_log(self.rate(point, redshift) * volume / (1 + redshift))
         return jnp.where(inside, ln_density - self.ln_norm(point), -jnp.inf)
 
@@ -68,7 +70,7 @@ class Redshift(Component):
         self, rng: np.random.Generator, point: Values, size: int, given: Samples
     ) -> dict[str, np.ndarray]:
         # The density of z^3 is smooth enough for a table, down to z = 0.
-        edges, volumes = _volume_table(self)
+        edges, volumes = volume_table(self.cosmology, self.z_max)
         middles = (edges[1:] + edges[:-1]) / 2
         points = {name: np.array([point[name]], float) for name in self.parameters}
         rates = self._rates(points, middles)[0]
@@ -137,6 +139,18 @@ class MadauDickinsonRedshift(Redshift):
         return (1 + redshift) ** point["gamma"] / (1 + turnover)
 
 
+def rates_in_jax(part: Redshift, points: Values, redshift: np.ndarray) -> np.ndarray:
+    """Compute the `rate` of a `part` that needs JAX, at each of the `points` and `redshift`."""
+    own = {name: points[name] for name in part.parameters}
+    with jax.enable_x64():
+        return in_batches(partial(_compiled_rates, part, redshift), own, _BATCH)
+
+
+@partial(jax.jit, static_argnums=0)
+def _compiled_rates(part: Redshift, redshift: jax.Array, points: Values) -> jax.Array:
+    return jax.vmap(lambda point: part.rate(point, redshift), axis_size=_BATCH)(points)
+
+
 @cache
 def _volume_quadrature(component: Redshift) -> tuple[np.ndarray, np.ndarray]:
     """Give redshifts, and weights that integrate over dVc / (1 + z)."""
@@ -149,8 +163,8 @@ def _volume_quadrature(component: Redshift) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
-def _volume_table(component: Redshift) -> tuple[np.ndarray, np.ndarray]:
-    """Give redshifts from zero, and (dVc/dz) / z^2 at each, which is smooth."""
-    redshifts = np.expm1(np.linspace(1e-9, np.log1p(component.z_max), _TABLE_NODES))
-    volumes = cosmology_named(component.cosmology).volume_element(redshifts)
-    return np.minimum(redshifts, component.z_max), volumes / redshifts**2
+def volume_table(cosmology: str, z_max: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give redshifts from zero to `z_max`, and the smooth (dVc/dz) / z^2 of a `cosmology` there."""
+    redshifts = np.expm1(np.linspace(1e-9, np.log1p(z_max), _TABLE_NODES))
+    volumes = cosmology_named(cosmology).volume_element(redshifts)
+    return np.minimum(redshifts, z_max), volumes / redshifts**2

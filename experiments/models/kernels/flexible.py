@@ -1,6 +1,5 @@
 """Kernels of the B-splines, of the binned rates, and of the masses that go with pixels."""
 
-import jax.numpy as jnp
 import numpy as np
 
 from experiments.models.components.b_splines import (
@@ -16,10 +15,8 @@ from experiments.models.components.pixels import BinnedComponent, BinnedMasses, 
 from experiments.models.components.single_masses import PowerLawMassRatio, PowerLawPeakPrimary
 from experiments.models.kernels.base import Kernel, Terms, kernel_for
 from experiments.models.kernels.exponential import expm1
+from experiments.models.kernels.masses import pairing_index
 from experiments.models.kernels.redshift import RedshiftKernel
-
-# This stands for an index of zero, at which the mass ratio's normalisation is 0 / 0.
-_NEARLY_ZERO = 1e-7
 
 
 def _splines(features: Values, constants: Values) -> Terms:
@@ -120,7 +117,7 @@ class MassRatioKernel(Kernel[PowerLawMassRatio]):
 
     def constants(self, point: Values) -> Values:
         beta = point["beta"]
-        return {"beta": beta, "index": beta + 1 + jnp.where(beta == -1, _NEARLY_ZERO, 0)}
+        return {"beta": beta, "index": pairing_index(beta)}
 
     def terms(self, features: Values, constants: Values) -> Terms:
         index = constants["index"]

@@ -20,6 +20,11 @@ _EPSILON = 1e-9
 _NEARLY_ZERO = 1e-7
 
 
+def pairing_index(beta: Number) -> jax.Array:
+    """Give beta + 1, moved off zero, for the closed-form normalisation of q^beta."""
+    return beta + 1 + jnp.where(beta == -1, _NEARLY_ZERO, 0)
+
+
 class _MassKernel[Part: PairedMasses](Kernel[Part]):
     def ln_base(self, samples: Samples) -> np.ndarray:
         mass_1 = samples["mass_1"]
@@ -48,7 +53,7 @@ class TruncatedKernel(_MassKernel[TruncatedMasses]):
         return {
             "beta": beta,
             "power": -(alpha + beta + 1),
-            "index": beta + 1 + jnp.where(beta == -1, _NEARLY_ZERO, 0),
+            "index": pairing_index(beta),
             "ln_mmin": jnp.log(mmin),
             "mmax": mmax,
             "ln_norm": jnp.log(shapes.power_law_integral(-alpha, mmin, mmax)),

@@ -69,7 +69,7 @@ class Metric(NamedTuple):
         directions = rows[:rank].T
         widths = 1 / np.sqrt(1 + curvatures)
         scaled = (positions - positions.mean(axis=0)) @ directions / widths
-        # The curvature's own estimate counts as two draws for each direction (tuned).
+        # The curvature's own estimate counts as two draws for each direction, a judgement.
         covariance = (scaled.T @ scaled + 2 * rank * np.eye(rank)) / (count + 2 * rank)
         excesses, axes = np.linalg.eigh(covariance)
         # No distribution is narrower than its curvature implies, by the Cramer-Rao bound.

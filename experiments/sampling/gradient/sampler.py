@@ -18,7 +18,7 @@ from experiments.sampling.importance.adaptive import check_importance_settings
 from experiments.sampling.target import ChainChecks, NoSupportError, Posterior, Target
 
 _MOST_CHAINS = 1024
-# The last window is repeated up to this many times, while no chain has entered the cut.
+# The last window is repeated up to this many times, while most chains are outside the cut.
 _MOST_REPEATS = 8
 # With a larger share of divergent trajectories, the steps are shortened and the draws begin again.
 _MOST_DIVERGENT_SHARE = 0.01
@@ -40,7 +40,7 @@ class GradientState:
     chains, tuning, calls
         Where the chains are, the settings of their moves, and the calls so far.
     windows
-        The windows of warm-up that are left, as tuples.
+        The windows of warm-up that are left.
     repeats
         How often the last window has been repeated.
     iterations
@@ -60,7 +60,7 @@ class GradientState:
     chains: Chains
     tuning: Tuning
     calls: int
-    windows: tuple[tuple[int, int, bool], ...]
+    windows: tuple[Window, ...]
     repeats: int = 0
     iterations: int = 0
     history: tuple[Chains, ...] = ()
@@ -180,13 +180,13 @@ class GradientSampler:
             tuning, more = warm_up.tuning_from(target, rng, draws, self.chains)
             calls += more
             windows = warm_up.FROM_POSTERIOR
-        return GradientState(chains, tuning, calls, tuple((*window,) for window in windows))
+        return GradientState(chains, tuning, calls, windows)
 
     def step(
         self, target: GradientTarget, rng: np.random.Generator, state: GradientState
     ) -> GradientState:
         """Advance a `state` by one iteration, with the `target` and `rng` that `init` was given."""
-        window = Window(*state.windows[0]) if state.windows else warm_up.SAMPLING
+        window = state.windows[0] if state.windows else warm_up.SAMPLING
         done = warm_up.iterate(target, rng, state.chains, state.tuning, window)
         before = state.chains
         state = replace(
@@ -245,7 +245,7 @@ class GradientSampler:
         mendable = tuning.acceptance < _HIGHEST_ACCEPTANCE and not spent
         if divergent > _MOST_DIVERGENT_SHARE and mendable:
             tuning = replace(tuning, acceptance=(1 + tuning.acceptance) / 2)
-            return GradientState(state.chains, tuning, state.calls, ((*warm_up.FROM_PRIOR[-1],),))
+            return GradientState(state.chains, tuning, state.calls, warm_up.FROM_PRIOR[-1:])
 
         posterior, shortfall = self._checked(target, state, final=spent)
         if divergent > _MOST_DIVERGENT_SHARE:

@@ -22,7 +22,8 @@ from experiments.sampling.target import NoSupportError, join, require_numbers
 #: The widest wall, in units of the margin. A wider one would only keep chains from the cut.
 WIDEST_WALL = 0.2
 _NARROWEST_WALL = 0.005
-# The wall is tuned so that this share of the trajectories ends beyond the cut (tuned).
+# The wall is tuned so that this share of the trajectories ends beyond the cut. A softer
+# wall wastes more of them, and a stiffer one needs shorter steps. The value is a judgement.
 _SHARE_BEYOND_CUT = 0.2
 # The best acceptance of a random walk in one or two dimensions (Gelman, Roberts & Gilks 1996).
 _WALK_ACCEPTANCE = 0.4
@@ -43,6 +44,7 @@ _CANDIDATES = 64
 _METRIC_DRAWS = 500
 
 
+@storable
 class Window(NamedTuple):
     """Some `iterations` of at most `most_steps` steps. Where it is `exact`, the cut holds."""
 
@@ -51,8 +53,9 @@ class Window(NamedTuple):
     exact: bool = False
 
 
-#: The windows of warm-up (tuned). The metric is learned anew after each but the last. Early
-#: trajectories are short, since most steps under a poor metric are wasted.
+#: The windows of warm-up, whose lengths were enough for the presets on GWTC-3. The metric is
+#: learned anew after each but the last.
+#: Early trajectories are short, since most steps under a poor metric are wasted.
 FROM_PRIOR = (Window(12, 8), Window(16, 16), Window(20, 32), Window(24, 64), Window(12, 128, True))
 #: The same for chains that start from the posterior of a similar catalog.
 FROM_POSTERIOR = (Window(10, 16), Window(16, 48), Window(8, 128, True))
@@ -140,7 +143,7 @@ def iterate(
     chains, proposals = metropolis(chains, moves.ends, moves.kinetic_gain)
     calls = count * (steps + 2)
 
-    # Each setting follows its aim by a stochastic approximation, with gains that were tuned.
+    # Each setting follows its aim by a stochastic approximation. The gains are judgements.
     acceptance = np.exp(-errors.clip(0, None)).mean()
     beyond = np.mean(proposals.evaluation.margin > 0)
     wall_width = tuning.wall_width * np.exp(0.25 * (_SHARE_BEYOND_CUT - beyond))
@@ -228,7 +231,7 @@ def without_stuck(chains: Chains, stuck: np.ndarray, rng: np.random.Generator) -
 
 def with_metric(tuning: Tuning, positions: np.ndarray, gradients: np.ndarray) -> Tuning:
     """Give a `tuning` the metric that some `positions` and the `gradients` there imply."""
-    # The scaled posterior is nearly a unit normal, which allows a step of about this (tuned).
+    # The scaled posterior is nearly a unit normal, which allows a step of at least this.
     step_size = max(tuning.step_size, 0.1)
     return replace(tuning, metric=Metric.learn(positions, gradients), step_size=step_size)
 
